@@ -1,0 +1,1 @@
+"""Whatever publishes sensor data. Each driver runs as its own process."""

@@ -1,0 +1,1 @@
+"""Computation only: tracking, localization, features, classifiers, training and evaluation."""

@@ -1,0 +1,37 @@
+"""Ground truth: which activity happened when."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from worktop.models.arrays import Ints
+
+NULL = "null"
+"""The class that means none of the named activities."""
+
+UNLABELLED = -1
+
+
+class Interval(NamedTuple):
+    """The half-open span [start_ns, end_ns) of one activity."""
+
+    start_ns: int
+    end_ns: int
+    label: str
+
+
+def classes_at(times_ns: Ints, intervals: Sequence[Interval], classes: Sequence[str]) -> Ints:
+    """The index in `classes` of the true label at each of the sorted times.
+
+    Gaps between intervals are `NULL`, and where two overlap the later in the list wins. Times before
+    the first interval or after the last are `UNLABELLED`.
+    """
+    truth = np.full(len(times_ns), UNLABELLED, np.int64)
+    if intervals:
+        whole = Interval(min(i.start_ns for i in intervals), max(i.end_ns for i in intervals), NULL)
+        index = {name: number for number, name in enumerate(classes)}
+        for start_ns, end_ns, label in (whole, *intervals):
+            first, last = np.searchsorted(times_ns, (start_ns, end_ns))
+            truth[first:last] = index.get(label, UNLABELLED)
+    return truth

@@ -1,0 +1,1 @@
+"""Messages, the bus, the daemon and its client."""

@@ -1,0 +1,1 @@
+"""ZeroMQ plumbing: the wire format and the sockets of both planes."""

@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, help="folder of public data sets, for tests marked `data`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--data") is None:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("data")])
+        items[:] = [item for item in items if not item.get_closest_marker("data")]
+
+
+@pytest.fixture(scope="session")
+def data(request):
+    return request.config.getoption("--data").resolve()
+
+
+@pytest.fixture(scope="session")
+def needs():
+    """Skip a test whose system package is missing, except in CI, where nothing may skip."""
+
+    def check(present, package):
+        if not present:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the system package {package}")
+
+    return check
