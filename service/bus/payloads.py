@@ -1,0 +1,80 @@
+"""Converts between sensor messages and the pipeline's inputs."""
+
+import io
+
+import numpy as np
+
+from worktop.models import inputs
+from worktop.models.arrays import Picture
+from worktop.service.bus.wire import Malformed
+from worktop.service.messages import Accel, Frame, Heartbeat, SensorMessage
+
+MAX_ACCELERATION_G = 1000
+
+
+def frame_message(frame: inputs.Frame) -> Frame:
+    """The message for a blue, green, red frame."""
+    height, width, _ = frame.picture.shape
+    return Frame(
+        time_ns=frame.time_ns,
+        width_px=width,
+        height_px=height,
+        encoding="bgr8",
+        picture=frame.picture.tobytes(),
+        depth_mm=b"" if frame.depth_mm is None else np.asarray(frame.depth_mm, "<u2").tobytes(),
+    )
+
+
+def accel_message(samples: inputs.Samples) -> Accel:
+    return Accel(
+        time_ns=int(samples.times_ns[-1]),
+        utensil=samples.utensil,
+        times_ns=np.asarray(samples.times_ns, "<i8").tobytes(),
+        xyz_g=np.asarray(samples.xyz_g, "<f4").tobytes(),
+    )
+
+
+def to_input(message: SensorMessage) -> inputs.Input:
+    """Raises `Malformed` if the buffers do not fit the header."""
+    if isinstance(message, Heartbeat):
+        return inputs.Beat(message.time_ns, receiver=message.source == "receiver")
+    return frame_of(message, grey=True) if isinstance(message, Frame) else samples_of(message)
+
+
+def samples_of(message: Accel) -> inputs.Samples:
+    try:
+        times_ns = np.frombuffer(message.times_ns, "<i8")
+        xyz_g = np.frombuffer(message.xyz_g, "<f4").reshape(len(times_ns), 3)
+        if times_ns[-1] != message.time_ns or not np.abs(xyz_g).max() <= MAX_ACCELERATION_G:
+            raise ValueError("impossible samples")
+    except (ValueError, IndexError) as error:
+        raise Malformed(str(error)) from error
+    return inputs.Samples(message.utensil, times_ns, xyz_g)
+
+
+def frame_of(message: Frame, *, grey: bool = False) -> inputs.Frame:
+    """`grey` allows a grey picture where that is cheaper to decode."""
+    size = (message.height_px, message.width_px)
+    try:
+        depth_mm = np.frombuffer(message.depth_mm, "<u2").reshape(size) if message.depth_mm else None
+        if message.encoding == "jpeg":
+            picture = _decode_jpeg(message, grey)
+        else:
+            picture = np.frombuffer(message.picture, np.uint8).reshape(*size, 3)
+    except (ValueError, OSError, SyntaxError) as error:  # Pillow raises SyntaxError for a bad header
+        raise Malformed(str(error)) from error
+    return inputs.Frame(message.time_ns, picture, depth_mm)
+
+
+def _decode_jpeg(message: Frame, grey: bool) -> Picture:
+    import cv2  # the WAX3 driver has no use for these
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    # A few bytes can claim gigapixels, so read the size before decoding.
+    if JpegImageFile(io.BytesIO(message.picture)).size != (message.width_px, message.height_px):
+        raise ValueError("the JPEG is not the size that its header says")
+    mode = (cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
+    picture = cv2.imdecode(np.frombuffer(message.picture, np.uint8), mode)
+    if picture is None:
+        raise ValueError("the JPEG is damaged")
+    return np.asarray(picture, np.uint8)

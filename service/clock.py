@@ -1,0 +1,18 @@
+"""The daemon's one clock: Unix time at start, plus a monotonic clock that counts suspend."""
+
+import time
+from dataclasses import dataclass, field
+
+
+def _since_boot_ns() -> int:
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Processes that share `boot_ns` agree on the time, whatever happens to the wall clock."""
+
+    boot_ns: int = field(default_factory=lambda: time.time_ns() - _since_boot_ns())
+
+    def now_ns(self) -> int:
+        return self.boot_ns + _since_boot_ns()

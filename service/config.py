@@ -1,0 +1,124 @@
+"""The one TOML file that describes a kitchen."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, model_validator
+
+from worktop.models.errors import WorktopError, explain
+from worktop.models.rig import MAX_UTENSILS, Camera, Name, Positive, Rig, Table
+from worktop.models.settings import Profile, Settings, settings_for
+
+DEFAULT_PATH = Path("worktop.toml")
+DEFAULT_ENDPOINT = "tcp://127.0.0.1:5570"
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return folder / path.expanduser()
+
+
+LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+"""Relative to the configuration file, not to wherever the command was started."""
+
+
+class CameraConfig(Camera):
+    source: str = "kinect"
+    """`kinect`, an .oni file, a webcam (/dev/video0), a stream's URL or a video file."""
+    openni_directory: LocalPath | None = None
+    """Where OpenNI2 is, if not where the system keeps it."""
+    delay_s: float = Field(default=0, ge=-1, le=1)
+    """How long after its exposure a frame reaches the driver."""
+
+    def geometry(self) -> Camera:
+        return Camera(**{key: getattr(self, key) for key in Camera.model_fields})
+
+
+class ReceiverConfig(Table):
+    port: str = "auto"
+    """The WAX3 receiver's serial port, or `auto` to find it by its USB identity."""
+    rate_hz: Positive = 50
+    """What the transmitters are set to; a model trained at an unlike rate is refused."""
+    wait_s: float = Field(default=0.2, ge=0, le=2)
+    suspect_after_meals: int = Field(default=5, ge=1)
+
+
+class ResultsConfig(Table):
+    endpoint: str = DEFAULT_ENDPOINT
+
+
+class RecordingConfig(Table):
+    enabled: bool = False
+    directory: LocalPath = Field(default=Path("recordings"), validate_default=True)
+    depth: bool = False
+
+
+class Config(Table):
+    version: Literal[1] = 1
+    name: str = Field(default="kitchen", pattern=r"^[A-Za-z0-9_-]{1,32}$")
+    model: LocalPath | None = None
+    camera: CameraConfig | None = None
+    utensils: dict[Name, Annotated[int, Field(ge=1, le=65534)]] = Field(default={}, max_length=MAX_UTENSILS)
+    """Name to WAX3 device id."""
+    receiver: ReceiverConfig = ReceiverConfig()
+    results: ResultsConfig = ResultsConfig()
+    recording: RecordingConfig = RecordingConfig()
+    profile: Profile = "fast"
+    method: dict[str, Any] = {}
+    """Changes to the profile, for training and for running without a model."""
+    folder: Path = Field(default_factory=Path.cwd)
+    """Where the file is; relative paths in `camera.source` start here."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len(set(self.utensils.values())) < len(self.utensils):
+            raise ValueError("utensils: two utensils have the same device id")
+        try:
+            self.settings()
+        except WorktopError as error:
+            raise ValueError(f"method.{error}") from error
+        return self
+
+    def settings(self, profile: str | None = None, *changes: Mapping[str, Any]) -> Settings:
+        return settings_for(profile or self.profile, self.method, *changes)
+
+    def rig(self, *, simulated: bool = False) -> Rig:
+        """The live kitchen's sensors."""
+        return Rig(
+            camera=self.camera and self.camera.geometry(),
+            utensils=tuple(sorted(self.utensils)),
+            sample_rate_hz=self.receiver.rate_hz,
+            signed=True,
+            simulated=simulated,
+            wait_s=self.receiver.wait_s,
+        )
+
+    def adjust(self, recorded: Rig) -> Rig:
+        """A recording's sensors, with whatever this file says of the camera and the wait instead."""
+        changes: dict[str, Any] = {}
+        if recorded.camera and self.camera:
+            stated = self.camera.model_fields_set & set(Camera.model_fields)
+            changes["camera"] = recorded.camera.model_copy(
+                update={k: getattr(self.camera, k) for k in stated}
+            )
+        if "wait_s" in self.receiver.model_fields_set:
+            changes["wait_s"] = self.receiver.wait_s
+        return recorded.model_copy(update=changes)
+
+
+def load_config(path: Path | None) -> Config:
+    """The file's configuration; with no path, the defaults."""
+    if path is None:
+        return Config()
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        folder = path.absolute().parent
+        return Config.model_validate({"folder": folder, **tables}, context={"folder": folder})
+    except FileNotFoundError as error:
+        raise WorktopError(f"{path}: no such configuration file; `worktop init` writes one") from error
+    except ValidationError as error:
+        raise WorktopError(f"{path}: {explain(error)}") from error
+    except (OSError, ValueError) as error:
+        raise WorktopError(f"{path}: {error}") from error

@@ -1,0 +1,163 @@
+"""Every message on the bus, and the one table of topics."""
+
+from typing import ClassVar, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+VERSION = 1
+"""Of the wire format. New optional fields keep it; anything else raises it."""
+
+Origin = Literal["live", "replay", "simulated"]
+Status = Literal["ok", "degraded", "unavailable"]
+
+_TIME_LIMIT_NS = 2**62  # differences of two stamps must fit 64 bits
+
+
+class Record(BaseModel):
+    # Unknown fields are ignored, so that an older subscriber understands a newer daemon.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Message(Record):
+    topic: ClassVar[str]
+
+    version: Literal[1] = 1
+    seq: int = Field(default=0, ge=0)
+    """Counts from 0 for each topic of each run; a gap is a loss."""
+    run: str = Field(default="", max_length=64)
+    """Identifies one start of the process that made the message."""
+    origin: Origin = "live"
+    time_ns: int = Field(gt=-_TIME_LIMIT_NS, lt=_TIME_LIMIT_NS)
+    """The moment that the message describes."""
+
+
+class Frame(Message):
+    topic = "frame"
+
+    width_px: int = Field(ge=16, le=4096)
+    height_px: int = Field(ge=16, le=4096)
+    encoding: Literal["bgr8", "jpeg"]
+    picture: bytes = Field(repr=False)
+    depth_mm: bytes = Field(default=b"", repr=False)
+    """Little-endian uint16, registered to the picture; empty if there is none."""
+
+
+class Accel(Message):
+    """A batch of one accelerometer's samples; `time_ns` is that of the last."""
+
+    topic = "accel"
+
+    utensil: str = Field(max_length=100)
+    times_ns: bytes = Field(repr=False, max_length=8 * 4096)
+    """Little-endian int64, oldest first."""
+    xyz_g: bytes = Field(repr=False)
+    """Little-endian float32, three to a sample."""
+
+
+class Heartbeat(Message):
+    """Carries time forward. The receiver's also says that silence means stillness."""
+
+    topic = "heartbeat"
+
+    source: Literal["receiver", "clock"]
+
+
+class Truth(Message):
+    """Where each utensil really was. Only simulated recordings have it."""
+
+    topic = "truth"
+
+    locations_px: dict[str, tuple[float, float] | None]
+
+
+class Activity(Message):
+    topic = "activity"
+
+    label: str | None
+    """The steady decision; None, never the class "null", when the status is `unavailable`."""
+    posterior: dict[str, float] | None
+    status: Status
+    moving: bool
+
+
+class Utensil(Record):
+    in_use: bool
+    x_px: float | None
+    y_px: float | None
+    confidence: float
+
+
+class Utensils(Message):
+    topic = "utensils"
+
+    utensils: dict[str, Utensil]
+    status: Status
+
+
+class Event(Message):
+    topic = "event"
+
+    kind: Literal["started", "ended"]
+    label: str
+    id: str
+    """The same on an activity's `started` and `ended`."""
+    reason: Literal["finished", "lost", "shutdown"] | None = None
+
+
+class UtensilHealth(Record):
+    last_heard_ns: int | None
+    suspect: bool = False
+    """Silent through so many meals that its battery may be flat."""
+
+
+class Health(Message):
+    topic = "health"
+
+    status: Status
+    camera: str
+    receiver: str
+    utensils: dict[str, UtensilHealth]
+    alerts: list[str] = []
+    counts: dict[str, int] = {}
+    """Totals since the start of the run: late samples, dropped frames, malformed messages."""
+
+
+class Report(Message):
+    """A process tells the supervisor that it is making progress."""
+
+    topic = "report"
+
+    process: str
+    pid: int
+    state: Literal["waiting", "running"]
+    """`waiting` is alive but without its device."""
+    detail: str = ""
+    counts: dict[str, int] = {}
+    """Totals since the process started."""
+
+
+SensorMessage = Frame | Accel | Heartbeat
+Result = Activity | Utensils | Event | Health
+
+
+class Topic(NamedTuple):
+    message: type[Message]
+    plane: Literal["sensor", "result", "control"]
+    buffers: tuple[str, ...] = ()
+    """Fields that travel as raw parts after the header, in this order."""
+
+
+TOPICS: dict[str, Topic] = {
+    topic.message.topic: topic
+    for topic in (
+        Topic(Frame, "sensor", ("picture", "depth_mm")),
+        Topic(Accel, "sensor", ("times_ns", "xyz_g")),
+        Topic(Heartbeat, "sensor"),
+        Topic(Truth, "sensor"),
+        Topic(Activity, "result"),
+        Topic(Utensils, "result"),
+        Topic(Event, "result"),
+        Topic(Health, "result"),
+        Topic(Report, "control"),
+    )
+}

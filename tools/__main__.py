@@ -1,0 +1,3 @@
+from worktop.tools.cli import main
+
+main()
