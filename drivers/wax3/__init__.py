@@ -1,0 +1,1 @@
+"""WAX3 wireless accelerometers, heard through their USB receiver."""
