@@ -47,6 +47,10 @@ class ReceiverConfig(Table):
 
 class ResultsConfig(Table):
     endpoint: str = DEFAULT_ENDPOINT
+    secret_key: LocalPath | None = None
+    """The daemon's secret file from `worktop keys`. Any address but loopback needs it."""
+    client_keys: tuple[LocalPath, ...] = ()
+    """The public files of the subscribers that may connect."""
 
 
 class RecordingConfig(Table):

@@ -122,6 +122,15 @@ class Health(Message):
     """Totals since the start of the run: late samples, dropped frames, malformed messages."""
 
 
+class End(Message):
+    """The last message of a replay, on both planes."""
+
+    topic = "end"
+
+    complete: bool
+    """False if the recording was cut off."""
+
+
 class Report(Message):
     """A process tells the supervisor that it is making progress."""
 
@@ -158,6 +167,7 @@ TOPICS: dict[str, Topic] = {
         Topic(Utensils, "result"),
         Topic(Event, "result"),
         Topic(Health, "result"),
+        Topic(End, "control"),
         Topic(Report, "control"),
     )
 }
