@@ -29,7 +29,7 @@ class CameraConfig(Camera):
     """`kinect`, an .oni file, a webcam (/dev/video0), a stream's URL or a video file."""
     openni_directory: LocalPath | None = None
     """Where OpenNI2 is, if not where the system keeps it."""
-    delay_s: float = Field(default=0, ge=-1, le=1)
+    delay_s: float = Field(default=0, ge=0, le=0.5)
     """How long after its exposure a frame reaches the driver."""
 
     def geometry(self) -> Camera:
@@ -59,6 +59,23 @@ class RecordingConfig(Table):
     depth: bool = False
 
 
+class SupervisorConfig(Table):
+    startup_s: Positive = 30
+    """How long a driver may take to start, or to open its device."""
+    fusion_startup_s: Positive = 240
+    """The first start compiles the hot loops."""
+    stall_s: float = Field(default=1.5, ge=0.5)
+    """How long a running process may sit blocked or frozen without reporting progress."""
+    backoff_s: Positive = 2
+    """The longest pause before a process that keeps failing is started again."""
+
+
+class MetricsConfig(Table):
+    enabled: bool = True
+    port: int = Field(default=9570, ge=1, le=65535)
+    """On 127.0.0.1 only."""
+
+
 class Config(Table):
     version: Literal[1] = 1
     name: str = Field(default="kitchen", pattern=r"^[A-Za-z0-9_-]{1,32}$")
@@ -69,6 +86,8 @@ class Config(Table):
     receiver: ReceiverConfig = ReceiverConfig()
     results: ResultsConfig = ResultsConfig()
     recording: RecordingConfig = RecordingConfig()
+    supervisor: SupervisorConfig = SupervisorConfig()
+    metrics: MetricsConfig = MetricsConfig()
     profile: Profile = "fast"
     method: dict[str, Any] = {}
     """Changes to the profile, for training and for running without a model."""
@@ -93,6 +112,7 @@ class Config(Table):
         return Rig(
             camera=self.camera and self.camera.geometry(),
             utensils=tuple(sorted(self.utensils)),
+            lists_all=True,
             sample_rate_hz=self.receiver.rate_hz,
             signed=True,
             simulated=simulated,

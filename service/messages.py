@@ -143,6 +143,8 @@ class Report(Message):
     detail: str = ""
     counts: dict[str, int] = {}
     """Totals since the process started."""
+    health: Health | None = None
+    """Fusion's latest, which feeds `status` and the metrics."""
 
 
 SensorMessage = Frame | Accel | Heartbeat

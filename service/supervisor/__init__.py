@@ -1,0 +1,1 @@
+"""Starts the daemon's processes, watches them from outside and restarts them."""

@@ -1,0 +1,153 @@
+"""The inside of a supervised process: `python -m <module> <launch file> <process name>`."""
+
+import ctypes
+import faulthandler
+import logging
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NoReturn, TypeVar
+
+import zmq
+
+from worktop.models.errors import WorktopError
+from worktop.service.bus import sensors
+from worktop.service.bus.wire import Stamper, encode
+from worktop.service.clock import Clock
+from worktop.service.messages import Frame, Health, Message, Report
+from worktop.service.supervisor.launch import EXIT_HOPELESS, Launch
+
+REPORT_INTERVAL_S = 0.2
+_PR_SET_PDEATHSIG = 1
+
+_Model = TypeVar("_Model")
+log = logging.getLogger(__name__)
+
+
+class Child:
+    """What a process knows of the daemon around it. Report from one thread, and publish from one."""
+
+    def __init__(self, name: str, launch: Launch, directory: Path) -> None:
+        self.name = name
+        self.config = launch.config
+        self.clock = Clock(launch.boot_ns)
+        self.origin = launch.origin
+        self.rig = launch.rig
+        self.arguments = launch.arguments
+        self.endpoints = launch.endpoints
+        self.directory = directory
+        """Private, and kept across this process's restarts but not the daemon's."""
+        self.stopping = threading.Event()
+        self.counts: Counter[str] = Counter()
+        """Totals for `status` and the metrics. A name with `dropped` or `lost` in it counts as a drop."""
+        self.health: Health | None = None
+        """Fusion puts its latest here, and each report carries it to the supervisor."""
+        self._stamp = Stamper(launch.origin)
+        self._reports = sensors.connect_reports(self.endpoints)
+        self._reported: tuple[str, str] | None = None
+        self._report_due = 0.0
+        self._has_model = False
+
+    def report(self, state: Literal["waiting", "running"], detail: str = "") -> None:
+        """The sign of progress: call it on every turn of the loop. It never blocks.
+
+        After `running` the next call is due within the stall deadline, and after `waiting` within the
+        longer start-up deadline: so say `waiting` before a slow open. A driver that says `waiting` and
+        then returns is started again shortly, and that is no fault.
+        """
+        now = time.monotonic()
+        if now < self._report_due and (state, detail) == self._reported:
+            return
+        self._reported, self._report_due = (state, detail), now + REPORT_INTERVAL_S
+        report = Report(
+            time_ns=self.clock.now_ns(),
+            process=self.name,
+            pid=os.getpid(),
+            state=state,
+            detail=detail[:1000],
+            counts=dict(self.counts),
+            health=self.health,
+        )
+        sensors.offer(self._reports, encode(self._stamp(report)))
+
+    def publish(self, message: Message) -> None:
+        """Send to fusion without blocking, and count it as `<topic>_sent` or `<topic>_dropped`."""
+        socket = self._video if isinstance(message, Frame) else self._data
+        sent = sensors.offer(socket, encode(self._stamp(message)))
+        self.counts[f"{message.topic}_{'sent' if sent else 'dropped'}"] += 1
+
+    def load_model(self, path: Path, load: Callable[[Path], _Model]) -> _Model:
+        """`load(path)`, at start and at every reload; `load` raises WorktopError for an unfit model.
+
+        Each good file is copied, so that a restarted process whose file has since been broken goes on
+        with the last good one. A reload gets the error instead, as it still has a model to run.
+        """
+        kept, candidate = self.directory / "last-good.model", self.directory / "candidate.model"
+        try:
+            before = path.stat() if path.exists() else None
+            model = load(path)
+        except WorktopError as error:
+            if self._has_model or not kept.exists():
+                raise
+            log.warning("%s; going on with the last good model", error)
+            self.counts["model_fallbacks"] += 1
+            model = load(kept)
+        else:
+            try:
+                shutil.copyfile(path, candidate)
+                if before and path.stat().st_ctime_ns == before.st_ctime_ns:  # still the file that loaded
+                    candidate.replace(kept)
+            except OSError as error:
+                log.warning("cannot keep a copy of %s: %s", path, error.strerror)
+        self._has_model = True
+        return model
+
+    @cached_property
+    def _video(self) -> sensors.Socket:
+        socket = sensors.connect_video(self.endpoints)
+        socket.poll(20, zmq.POLLOUT)  # or the first frame would be lost to the handshake
+        return socket
+
+    @cached_property
+    def _data(self) -> sensors.Socket:
+        return sensors.connect_data(self.endpoints)
+
+
+def run_child(body: Callable[[Child], None]) -> NoReturn:
+    """Every process's `main()`. `body` returns once `child.stopping` is set."""
+    _, launch_file, name = sys.argv
+    launch = Launch.model_validate_json(Path(launch_file).read_bytes())
+    _die_with(launch.supervisor_pid)
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    faulthandler.enable(all_threads=False)
+    child = Child(name, launch, Path(launch_file).parent)
+    # A handler that set the event itself would deadlock if it interrupted `stopping.wait()`.
+    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=child.stopping.set).start())
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # fusion installs its own before it first reports
+    try:
+        body(child)
+        code = 0
+    except WorktopError as error:
+        log.critical("%s", " ".join(str(error).splitlines()))
+        code = EXIT_HOPELESS
+    except Exception:
+        log.exception("crashed")
+        code = 1
+    if code == 0:
+        zmq.Context.instance().destroy()  # sends what is queued, for as long as each socket lingers
+    sys.stdout.flush()
+    os._exit(code)  # a thread stuck in a device's library must not hold up the exit
+
+
+def _die_with(supervisor_pid: int) -> None:
+    """The kernel does the killing, so it works on a process that is frozen or stuck in a library."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    if os.getppid() != supervisor_pid:
+        sys.exit("the supervisor is gone")
