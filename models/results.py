@@ -22,6 +22,8 @@ class Sensing:
     locations_px: Floats
     """(utensils, 2) in the frame's own pixels; NaN where unknown."""
     confidence: Floats
+    trails_px: Floats
+    """(tracks, frames, 2): the recent path of every trajectory, for drawing."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """The sensors of one kitchen, as the pipeline needs to know them."""
 
 import math
+from enum import Flag
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -14,6 +15,20 @@ MAX_SAMPLE_RATE_HZ = 400
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
+
+
+class Sensors(Flag):
+    NONE = 0
+    CAMERA = 1
+    ACCELEROMETERS = 2
+    BOTH = 3
+
+    @classmethod
+    def of(cls, *, camera: bool, accelerometers: bool) -> "Sensors":
+        return cls(camera + 2 * accelerometers)
+
+    def __str__(self) -> str:
+        return ("no sensors", "a camera", "accelerometers", "a camera and accelerometers")[self.value]
 
 
 class Table(BaseModel):
@@ -63,6 +78,8 @@ class Rig(Table):
     camera: Camera | None = None
     utensils: tuple[Name, ...] = Field(default=(), max_length=MAX_UTENSILS)
     """Empty if there are no accelerometers."""
+    lists_all: bool = False
+    """False if `utensils` are only those that happened to wake, as in an imported recording."""
     sample_rate_hz: Positive | None = None
     """The accelerometers' rate while awake, if known."""
     signed: bool | None = None
@@ -70,3 +87,7 @@ class Rig(Table):
     simulated: bool = False
     wait_s: float = Field(default=0.2, ge=0, le=2)
     """How long a moment waits for radio packets before it is joined."""
+
+    @property
+    def sensors(self) -> Sensors:
+        return Sensors.of(camera=self.camera is not None, accelerometers=bool(self.utensils))

@@ -4,7 +4,7 @@ Durations are in seconds. Lengths in pixels are those of a frame 640 wide, and s
 """
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -12,6 +12,8 @@ from worktop.models.errors import WorktopError, explain
 from worktop.models.rig import Table
 
 REFERENCE_WIDTH_PX = 640
+
+_Choice = TypeVar("_Choice")
 
 
 class FlowSettings(Table):
@@ -26,10 +28,14 @@ class TrackingSettings(Table):
     method: str = "grid"
     grid_px: float = Field(default=24, ge=8, le=160)
     merge_px: float = Field(default=5, ge=2, le=80)
+    corners: int = Field(default=96, ge=1, le=2000)
+    """How many points KLT follows, at least `corner_gap_px` apart when chosen."""
+    corner_gap_px: float = Field(default=14, ge=1, le=160)
 
 
 class LocalizationSettings(Table):
     scorer: str = "tdt"
+    depth: Literal["fixed", "measured"] = "fixed"
     smoothing_s: float = Field(default=0.03, gt=0, le=0.15)
     threshold_m_s2: float = Field(default=1.0, gt=0)
     """τa: acceleration beyond gravity that counts as movement."""
@@ -39,6 +45,10 @@ class LocalizationSettings(Table):
     """Scores decay by 1/e in this time: α = 0.9982 at 30 Hz."""
     still_s: float = Field(default=1.0, gt=0)
     """τt: a utensil that has not moved for this long is lying still."""
+    restart: Literal["none", "cold", "nearest", "kde"] = "nearest"
+    """Where scores start from when a still utensil moves again."""
+    kde_sigma_px: float = Field(default=10, gt=0)
+    ncc_window_s: float = Field(default=5, gt=0, le=30)
 
 
 class TrackletSettings(Table):
@@ -47,6 +57,8 @@ class TrackletSettings(Table):
     points: int = Field(default=16, ge=3, le=32)
     still_px: float = Field(default=4, gt=0)
     """A tracklet that strays less than this has no shape, only noise."""
+    seed_px_s: float = Field(default=10, ge=0)
+    """Tracklets start only where the picture moves at least this fast."""
 
 
 class FeatureSettings(Table):
@@ -68,6 +80,8 @@ class ClassifierSettings(Table):
     """Windows drawn from the recordings to train on."""
     balance: float = Field(default=0.5, ge=0, le=1)
     """1 draws equally from each class, 0 at the classes' natural shares."""
+    natural_prior: bool = True
+    """Whether posteriors allow for how common each class was, whatever shares were drawn."""
     cost: float = Field(default=3, gt=0)
     gammas: dict[str, float] = {}
     """γ by feature; one over the mean distance between training windows where absent."""
@@ -99,7 +113,7 @@ PROFILES: dict[str, dict[str, Any]] = {
     "thesis": {
         "flow": {"method": "farneback", "width_px": 640},
         "localization": {"smoothing_s": 0.01},
-        "tracklets": {"grid_px": 5, "points": 16},
+        "tracklets": {"grid_px": 5, "points": 16, "seed_px_s": 0},
         "features": {
             "window_s": 5.12,
             "look_ahead_s": 2.56,
@@ -108,10 +122,21 @@ PROFILES: dict[str, dict[str, Any]] = {
             "codebook_samples": 100_000,
             "codebook_restarts": 8,
         },
-        "classifier": {"balance": 1, "gammas": {"accel-stats": 0.03125, "reference-tracklets": 2}},
+        "classifier": {
+            "balance": 1,
+            "natural_prior": False,
+            "gammas": {"accel-stats": 0.03125, "reference-tracklets": 2},
+        },
         "decision": {"smoothing_s": 0, "margin": 0},
     },
 }
+
+
+def named(kind: str, name: str, choices: Mapping[str, _Choice]) -> _Choice:
+    """The tracker, feature or other part that a setting names."""
+    if name not in choices:
+        raise WorktopError(f"unknown {kind} {name!r}; choose from {', '.join(choices)}")
+    return choices[name]
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -127,9 +152,8 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 def settings_for(profile: str = "fast", *changes: Mapping[str, Any]) -> Settings:
     """A profile's settings, with nested tables of changes laid over them."""
-    if profile not in PROFILES:
-        raise WorktopError(f"unknown profile {profile!r}; choose from {', '.join(PROFILES)}")
+    preset = named("profile", profile, PROFILES)
     try:
-        return Settings.model_validate(merged(PROFILES[profile], *changes, {"profile": profile}))
+        return Settings.model_validate(merged(preset, *changes, {"profile": profile}))
     except ValidationError as error:
         raise WorktopError(explain(error)) from error

@@ -1,0 +1,70 @@
+"""Slides the window: feeds each feature as far as it looks ahead, and says when a moment can be judged."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from worktop.models.arrays import Floats
+from worktop.models.features import feature_type
+from worktop.models.inputs import nanoseconds
+from worktop.models.moment import Moment
+from worktop.models.settings import Settings
+
+_LARGEST = float(np.finfo(np.float16).max)
+
+
+class Extractor:
+    """Use `vector` on each moment as it is yielded, before taking the next."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        names: Iterable[str],
+        utensils: Sequence[str],
+        codebooks: Mapping[str, Floats],
+        *,
+        shown: Sequence[str],
+    ) -> None:
+        """Vectors are laid out for `utensils`; moments list the `shown` ones."""
+        self.features = {
+            name: feature_type(name)(settings, len(utensils), codebooks.get(name)) for name in names
+        }
+        self._leads_ns = {name: nanoseconds(feature.look_ahead_s) for name, feature in self.features.items()}
+        self._lead_ns = max(self._leads_ns.values())
+        self._unfed: dict[str, deque[Moment]] = {name: deque() for name in self.features}
+        self._waiting: deque[Moment] = deque()
+        self._count = len(utensils)
+        places = [utensils.index(name) if name in utensils else -1 for name in shown]
+        self._places = None if tuple(shown) == tuple(utensils) else np.array(places, np.int64)
+
+    def push(self, moment: Moment) -> Iterator[Moment]:
+        """The moments whose look-ahead this one completes."""
+        if self._places is not None:
+            moment = moment.reordered(self._places, self._count)
+        self._waiting.append(moment)
+        for unfed in self._unfed.values():
+            unfed.append(moment)
+        while self._waiting and self._waiting[0].time_ns + self._lead_ns <= moment.time_ns:
+            yield self._next()
+
+    def finish(self) -> Iterator[Moment]:
+        while self._waiting:
+            yield self._next()
+
+    def run(self, moments: Iterable[Moment]) -> Iterator[Moment]:
+        for moment in moments:
+            yield from self.push(moment)
+        yield from self.finish()
+
+    def vector(self, moment: Moment, names: Iterable[str]) -> Floats:
+        parts = [self.features[name].vector(moment.time_ns + self._leads_ns[name]) for name in names]
+        # Half precision is what a model file stores, so training and serving see the same numbers.
+        return np.concatenate(parts).clip(-_LARGEST, _LARGEST).astype(np.float16).astype(np.float32)
+
+    def _next(self) -> Moment:
+        moment = self._waiting.popleft()
+        for name, unfed in self._unfed.items():
+            while unfed and unfed[0].time_ns <= moment.time_ns + self._leads_ns[name]:
+                self.features[name].update(unfed.popleft())
+        return moment

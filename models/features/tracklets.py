@@ -1,0 +1,75 @@
+"""Histograms of tracklet shapes: absolute (thesis 4.2), and relative to each utensil (4.4)."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from worktop.models.arrays import Floats, compiled
+from worktop.models.features.bag_of_words import BagOfWords
+from worktop.models.features.feature import DescriberType
+from worktop.models.features.relational import RelationalHistograms
+from worktop.models.moment import Moment
+from worktop.models.rig import Sensors
+from worktop.models.tracking.tracklets import DenseTracklets
+
+
+class TrackletWords(BagOfWords):
+    describers: ClassVar[Mapping[str, DescriberType]] = {"tracklets": DenseTracklets}
+
+    @property
+    def descriptor_size(self) -> int:
+        return 2 * (self.settings.tracklets.points - 1)
+
+    def shapes(self, tracklets: Floats, references: Floats) -> Floats:
+        return _shapes(tracklets, references, self.settings.tracklets.still_px)
+
+
+class AbsoluteTracklets(TrackletWords):
+    needs = Sensors.CAMERA
+
+    @property
+    def words(self) -> int:
+        return self.settings.features.tracklet_words
+
+    def descriptors(self, moment: Moment) -> Floats:
+        camera = np.zeros((1, self.settings.tracklets.points, 2), np.float32)
+        return np.asarray(self.shapes(moment.seen["tracklets"], camera)[0])
+
+
+class Retlets(TrackletWords, RelationalHistograms):
+    @property
+    def words(self) -> int:
+        return self.settings.features.retlet_words
+
+    @property
+    def sigma_px(self) -> float:
+        return self.settings.features.retlet_sigma_px
+
+    def relations(self, moment: Moment, references: Floats) -> Floats:
+        return self.shapes(moment.seen["tracklets"], references)
+
+
+@compiled
+def _shapes(tracklets: Floats, references: Floats, still_px: float) -> Floats:
+    """Eq. 4.4 and 4.5, as (references, tracklets, displacements).
+
+    A path shorter than `still_px` is divided by that instead, so that what moves with the reference
+    is near zero, not noise at unit length.
+    """
+    count, points, _ = tracklets.shape
+    shapes = np.empty((len(references), count, 2 * (points - 1)), np.float32)
+    for reference in range(len(references)):
+        anchor = references[reference]
+        for tracklet in range(count):
+            path, shape = tracklets[tracklet], shapes[reference, tracklet]
+            length = np.float32(0)
+            for step in range(points - 1):
+                x = path[step + 1, 0] - path[step, 0] - (anchor[step + 1, 0] - anchor[step, 0])
+                y = path[step + 1, 1] - path[step, 1] - (anchor[step + 1, 1] - anchor[step, 1])
+                shape[2 * step], shape[2 * step + 1] = x, y
+                length += np.sqrt(x * x + y * y)
+            scale = np.float32(1 / max(length, still_px))
+            for index in range(len(shape)):
+                shape[index] *= scale
+    return shapes

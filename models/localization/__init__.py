@@ -1,0 +1,1 @@
+"""Finding each utensil among the trajectories, by its acceleration (thesis chapter 3)."""

@@ -1,0 +1,111 @@
+"""A model on disk: safetensors arrays and JSON metadata, so that opening one runs no code."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from pydantic import Field, ValidationError
+
+from worktop.models.arrays import Arrays
+from worktop.models.classifiers.classifier import expect
+from worktop.models.errors import WorktopError, explain
+from worktop.models.features import feature_type
+from worktop.models.features.bag_of_words import BagOfWords
+from worktop.models.model import Model, Provenance, new_head
+from worktop.models.rig import MAX_CLASSES, MAX_UTENSILS, Name, Table
+from worktop.models.settings import Settings
+
+FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 256 * 2**20
+
+
+class _Description(Table):
+    settings: Settings
+    utensils: tuple[Name, ...] = Field(max_length=MAX_UTENSILS)
+    classes: tuple[Name, ...] = Field(min_length=2, max_length=MAX_CLASSES)
+    provenance: Provenance
+    heads: tuple[tuple[str, ...], ...] = Field(min_length=1, max_length=3)
+
+
+def model_bytes(model: Model) -> bytes:
+    arrays: Arrays = {"prior": model.prior, **{f"codebook/{k}": v for k, v in model.codebooks.items()}}
+    for number, head in enumerate(model.heads):
+        arrays |= {f"head{number}/{name}": array for name, array in head.classifier.arrays.items()}
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    description = _Description(
+        settings=model.settings,
+        utensils=model.utensils,
+        classes=model.classes,
+        provenance=model.provenance,
+        heads=tuple(head.features for head in model.heads),
+    )
+    metadata = {"version": FORMAT_VERSION, "sha256": _digest(arrays), **description.model_dump(mode="json")}
+    content = safetensors.numpy.save(arrays, {"worktop": json.dumps(metadata)})
+    if len(content) > MAX_MODEL_BYTES:
+        raise WorktopError(f"the model would exceed {MAX_MODEL_BYTES >> 20} MB; use fewer samples or words")
+    return content
+
+
+def load_model(path: Path) -> Model:
+    try:
+        if not path.is_file():
+            raise WorktopError("no such model file")
+        if path.stat().st_size > MAX_MODEL_BYTES:
+            raise WorktopError(f"larger than the {MAX_MODEL_BYTES >> 20} MB that a model may be")
+        # Not memory-mapped, or overwriting the file during a reload would kill the process.
+        return _parse(path.read_bytes())
+    except WorktopError as error:
+        raise WorktopError(f"{path}: {error}") from error
+    except OSError as error:
+        raise WorktopError(f"{path}: {error.strerror}") from error
+    except Exception as error:  # the arrays are a stranger's, and any library may object to them
+        cause = explain(error) if isinstance(error, ValidationError) else str(error).partition("\n")[0]
+        raise WorktopError(f"{path}: not a Worktop model, or a damaged one ({cause})") from error
+
+
+def _parse(content: bytes) -> Model:
+    arrays = {name: np.array(array) for name, array in safetensors.numpy.load(content).items()}
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    metadata = json.loads(header["__metadata__"]["worktop"])
+    if (version := metadata.pop("version")) != FORMAT_VERSION:
+        raise WorktopError(f"model format {version} is not known to this Worktop; upgrade it")
+    if metadata.pop("sha256") != _digest(arrays) or not all(np.isfinite(a).all() for a in arrays.values()):
+        raise ValueError("its arrays have changed since it was saved")
+    described = _Description.model_validate(metadata)
+    settings, utensils, classes = described.settings, len(described.utensils), len(described.classes)
+
+    expect(arrays, prior=(classes,))
+    heads = tuple(new_head(settings, features, utensils, classes) for features in described.heads)
+    for number, head in enumerate(heads):
+        classifier = head.classifier.load(_under(f"head{number}/", arrays))
+        trial = classifier.posterior(np.zeros((1, classifier.blocks[-1].columns.stop), np.float32))
+        if not (trial @ arrays["prior"]).item() > 0 or arrays["prior"].min() < 0:
+            raise ValueError("it gives no probabilities")
+    codebooks = _under("codebook/", arrays)
+    model = Model(
+        settings,
+        described.utensils,
+        described.classes,
+        described.provenance,
+        codebooks,
+        heads,
+        arrays["prior"],
+    )
+    for name in model.features:
+        if isinstance(feature := feature_type(name)(settings, utensils), BagOfWords):
+            expect(codebooks, **{name: (feature.words, feature.descriptor_size)})
+    return model
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _digest(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,85 @@
+"""The one pipeline that the daemon, replay, prediction, training and evaluation all run."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from worktop.models.features import describers_for
+from worktop.models.inputs import Beat, Frame, Input, Samples, nanoseconds
+from worktop.models.model import Model
+from worktop.models.moment import Moment
+from worktop.models.pipeline.perception import Perception
+from worktop.models.pipeline.recognizer import Recognizer
+from worktop.models.pipeline.video import Sight
+from worktop.models.results import Result, Sensing
+from worktop.models.rig import Rig
+from worktop.models.settings import Settings
+
+_NO_TRAILS = np.empty((0, 0, 2), np.float32)
+
+
+class Pipeline:
+    """Frames, samples and heartbeats go in, in order of arrival; results come out, in order of time.
+
+    A model brings the settings that it was trained with. Raises `WorktopError` if it does not suit the rig.
+    """
+
+    def __init__(self, rig: Rig, settings: Settings, model: Model | None = None) -> None:
+        self._rig = rig
+        self._model = model
+        self.settings = model.settings if model else settings
+        self._recognizer = Recognizer(model, rig) if model else None
+        features = self._recognizer.features if self._recognizer else ()
+        self._perception = Perception(rig, self.settings, describers_for(features))
+
+    @property
+    def counts(self) -> Counter[str]:
+        """Of inputs that were late or unusable."""
+        return self._perception.counts
+
+    def push(self, item: Input) -> list[Result]:
+        return self._results(self._perception.push(item))
+
+    def finish(self) -> list[Result]:
+        """At the end of the input: the results that were waiting for radio packets or for look-ahead."""
+        results = self._results(self._perception.finish())
+        return [*results, *(self._recognizer.finish() if self._recognizer else ())]
+
+    def warm_up(self) -> None:
+        """Compile or load every hot loop now, on a scratch copy, rather than at the cook's first move."""
+        scratch = Pipeline(self._rig, self.settings, self._model)
+        random = np.random.default_rng(0)
+        picture = random.integers(0, 256, (30, 40), np.uint8).repeat(4, axis=0).repeat(4, axis=1)
+        for step in range(15):
+            time_ns = nanoseconds(step / 10)
+            scratch.push(Beat(time_ns, receiver=True))
+            scratch.push(Frame(time_ns, np.roll(picture, step * step // 3, axis=1)))
+            for utensil in self._rig.utensils:
+                scratch.push(Samples(utensil, np.array([time_ns]), random.normal(size=(1, 3))))
+        scratch.finish()
+
+    def _results(self, joined: Iterable[tuple[Moment, Sight]]) -> list[Result]:
+        results: list[Result] = []
+        for moment, sight in joined:
+            trails = (
+                sight.hypotheses.paths.points.transpose(1, 0, 2) * sight.scale
+                if sight.hypotheses
+                else _NO_TRAILS
+            )
+            locations = moment.references[:, -1] * sight.scale
+            results.append(
+                Sensing(
+                    moment.time_ns,
+                    moment.camera,
+                    moment.receiver,
+                    moment.moving,
+                    moment.in_use,
+                    locations,
+                    moment.confidence,
+                    trails,
+                )
+            )
+            if self._recognizer:
+                results += self._recognizer.push(moment)
+        return results

@@ -1,0 +1,93 @@
+"""Dense tracklets: short trajectories of fixed length (thesis 4.2)."""
+
+import cv2
+import numpy as np
+
+from worktop.models.arrays import Floats, compiled
+from worktop.models.inputs import nanoseconds
+from worktop.models.settings import Settings
+from worktop.models.tracking.paths import Paths
+from worktop.models.tracking.tracker import Bounds, Lattice, values_at
+from worktop.models.tracking.view import View
+
+_MIN_TEXTURE = 0.001  # τλ, as a share of the picture's greatest
+
+
+class DenseTracklets:
+    """Yields the tracklets that end in each frame, as (tracklets, points, 2).
+
+    One that never strays `still_px` from its start is dropped: eq. 4.1 would blow its noise up to
+    unit length.
+    """
+
+    def __init__(self, settings: Settings, size: tuple[float, float]) -> None:
+        self._settings = settings.tracklets
+        self._bounds = Bounds(0, 0, *size)
+        self._lattice = Lattice(self._bounds, self._settings.grid_px)
+        self._paths = Paths.empty()
+        self._finished = 0
+
+    def describe(self, view: View) -> Floats:
+        settings = self._settings
+        heads = self._paths.heads
+        if view.flow is not None:
+            heads = _carried_by_median(heads, view.flow, view.scale)
+        # Tracklets are in order of birth: first those that ended last time, then those that end now.
+        kept = self._finished + np.flatnonzero(self._bounds.contain(heads[self._finished :]))
+        ripe_ns = view.time_ns - nanoseconds(settings.length_s - view.elapsed_s / 2)
+        ripe = int(np.searchsorted(self._paths.born_ns[kept], ripe_ns, "right"))
+        heads = heads[kept]
+        seeds = self._seeds(view, heads[ripe:])
+        self._paths = self._paths.extended(
+            view.time_ns, kept, np.concatenate((heads, seeds)), settings.length_s
+        )
+        self._finished = ripe
+        finished = self._paths.resampled(np.arange(ripe), settings.length_s, settings.points)
+        return np.asarray(finished[reach(finished) >= settings.still_px])
+
+    def _seeds(self, view: View, heads: Floats) -> Floats:
+        slowest = self._settings.seed_px_s * view.elapsed_s / view.scale
+        if view.flow is None and self._settings.seed_px_s:
+            return heads[:0]
+        seeds = self._lattice.vacant(heads, self._settings.grid_px / np.sqrt(2))
+        if view.flow is not None:
+            seeds = seeds[np.hypot(*values_at(view.flow, seeds, view.scale).T) >= slowest]
+        texture = cv2.cornerMinEigenVal(view.grey, 3)
+        return np.asarray(seeds[values_at(texture, seeds, view.scale) > _MIN_TEXTURE * texture.max()])
+
+
+@compiled
+def reach(paths: Floats) -> Floats:
+    """How far each of the (paths, points, 2) strays from its start."""
+    farthest = np.zeros(len(paths), np.float32)
+    for path in range(len(paths)):
+        for point in range(1, paths.shape[1]):
+            x, y = paths[path, point, 0] - paths[path, 0, 0], paths[path, point, 1] - paths[path, 0, 1]
+            farthest[path] = max(farthest[path], np.sqrt(x * x + y * y))
+    return farthest
+
+
+@compiled
+def _middle(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
+
+
+@compiled
+def _carried_by_median(heads: Floats, flow: Floats, scale: float) -> Floats:
+    """Each point moved by the median of the 3×3 flow around it."""
+    height, width, _ = flow.shape
+    moved = np.empty_like(heads)
+    middles = np.empty(3, np.float32)
+    for track in range(len(heads)):
+        column = min(max(int((heads[track, 0] + 0.5) / scale), 1), width - 2)
+        row = min(max(int((heads[track, 1] + 0.5) / scale), 1), height - 2)
+        for axis in range(2):
+            # The median of nine is that of the rows' greatest low, middle middle and least high.
+            low, high = -np.inf, np.inf
+            for r in range(3):
+                line = flow[row + r - 1]
+                a, b, c = line[column - 1, axis], line[column, axis], line[column + 1, axis]
+                low, high, middles[r] = max(low, min(a, b, c)), min(high, max(a, b, c)), _middle(a, b, c)
+            median = _middle(low, _middle(middles[0], middles[1], middles[2]), high)
+            moved[track, axis] = heads[track, axis] + scale * median
+    return moved
