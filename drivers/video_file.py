@@ -1,0 +1,49 @@
+"""The frames of a video file, at the file's own times."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from worktop.models.errors import WorktopError
+from worktop.models.inputs import Frame, nanoseconds
+from worktop.models.rig import MAX_FRAME_SIDE_PX
+
+_MIN_FRAME_SIDE_PX = 16
+
+
+def read_video(path: Path) -> Iterator[Frame]:
+    """Blue, green, red frames with rising times, which count from the start of the file."""
+    capture = _open(path)
+    try:
+        time_ns = None
+        while (read := capture.read())[0]:
+            stamp_ns = nanoseconds(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+            if time_ns is not None and stamp_ns <= time_ns:  # some containers leave frames unstamped
+                stamp_ns = time_ns + nanoseconds(1 / max(1, capture.get(cv2.CAP_PROP_FPS)))
+            time_ns = stamp_ns
+            yield Frame(time_ns, np.asarray(read[1], np.uint8))
+        if time_ns is None:
+            raise WorktopError(f"{path}: no frame of this video can be decoded")
+    finally:
+        capture.release()
+
+
+def _open(path: Path) -> cv2.VideoCapture:
+    if not path.is_file():
+        raise WorktopError(f"{path}: no such video file")
+    # Both libraries would print their own account of a fault beside ours.
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    if not capture.isOpened():
+        raise WorktopError(f"{path}: not a video that OpenCV can read, or it is cut off")
+    width, height = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+    if min(width, height) < _MIN_FRAME_SIDE_PX or max(width, height) > MAX_FRAME_SIDE_PX:
+        raise WorktopError(
+            f"{path}: its frames are {width}×{height}; "
+            f"a side must be {_MIN_FRAME_SIDE_PX} to {MAX_FRAME_SIDE_PX} pixels"
+        )
+    return capture

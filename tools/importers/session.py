@@ -1,0 +1,143 @@
+"""Lays samples, frames and labels on one timeline, as a live kitchen would have delivered them."""
+
+import heapq
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from worktop.models.errors import WorktopError
+from worktop.models.inputs import NS_PER_S, Frame, Samples
+from worktop.models.labels import Interval
+from worktop.models.rig import MAX_FRAME_RATE_HZ, Camera, Rig
+from worktop.service.bus.payloads import accel_message, frame_message
+from worktop.service.bus.wire import Stamper
+from worktop.service.config import Config
+from worktop.service.messages import Heartbeat, Message
+from worktop.service.recordings import Compression, Recording, write_recording
+from worktop.tools.importers.readings import MAX_SPAN_NS, awake_rate_hz, is_signed
+
+GRID_NS = 100_000_000
+
+_MAX_GAP_NS = 600 * NS_PER_S
+_Timed = tuple[int, Message]
+_Spans = dict[str, tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Session:
+    """One meal's data, on one clock. Each device's samples are in time order."""
+
+    devices: Sequence[Samples] = ()
+    frames: Iterable[Frame] = ()
+    labels: Sequence[Interval] = ()
+    subject: str | None = None
+    utensils: Iterable[str] = ()
+    """Those that belong to the rig even if they never moved."""
+
+    def write(
+        self, output: Path, config: Config, compression: Compression | None = None, *, force: bool = False
+    ) -> Recording:
+        frames = iter(self.frames)
+        first = next(frames, None)
+        rig = Rig(
+            camera=Camera() if first else None,
+            utensils=tuple(sorted({*self.utensils, *(device.utensil for device in self.devices)})),
+            sample_rate_hz=awake_rate_hz(self.devices) if self.devices else None,
+            signed=is_signed(self.devices),
+        )
+        stamp = Stamper("replay", run="import")
+        timeline = self._timeline(output, first, frames)
+        return write_recording(
+            output,
+            config.adjust(rig),
+            ((arrival_ns, stamp(message)) for arrival_ns, message in timeline),
+            labels=self.labels,
+            subject=self.subject,
+            force=force,
+            compression=compression,
+        )
+
+    def _timeline(self, output: Path, first: Frame | None, later: Iterator[Frame]) -> Iterator[_Timed]:
+        spans: _Spans = {}
+        if self.devices:
+            ends = [int(device.times_ns[end]) for device in self.devices for end in (0, -1)]
+            spans["samples"] = min(ends), max(ends)
+        if self.labels:
+            spans["labels"] = min(i.start_ns for i in self.labels), max(i.end_ns for i in self.labels)
+        if first:
+            spans["frames"] = first.time_ns, first.time_ns
+        _check_length(output, spans)
+        if not first:
+            _check_agreement(output, spans)
+        video = _frames(output, itertools.chain([first], later), spans) if first else iter(())
+        sensors = heapq.merge(video, *map(_batches, self.devices), key=lambda timed: timed[0])
+
+        # A heartbeat follows all that arrived by its time, and none is later than the last moment.
+        beats = self._heartbeats(min(start_ns for start_ns, _ in spans.values()))
+        beat = next(beats)
+        for timed in sensors:
+            while beat.time_ns < timed[0]:
+                yield beat.time_ns, beat
+                beat = next(beats)
+            yield timed
+        while beat.time_ns <= max(end_ns for _, end_ns in spans.values()):
+            yield beat.time_ns, beat
+            beat = next(beats)
+
+    def _heartbeats(self, start_ns: int) -> Iterator[Heartbeat]:
+        grid = itertools.count((start_ns // GRID_NS + 1) * GRID_NS, GRID_NS)
+        for time_ns in itertools.chain([start_ns], grid):
+            yield Heartbeat(time_ns=time_ns, source="receiver" if self.devices else "clock")
+
+
+def _batches(device: Samples) -> Iterator[_Timed]:
+    """A batch arrives at the first grid point that is not before its samples."""
+    arrivals_ns = -(-device.times_ns // GRID_NS) * GRID_NS
+    edges = [0, *(np.flatnonzero(np.diff(arrivals_ns)) + 1).tolist(), len(arrivals_ns)]
+    for start, end in itertools.pairwise(edges):
+        batch = Samples(device.utensil, device.times_ns[start:end], device.xyz_g[start:end])
+        yield int(arrivals_ns[start]), accel_message(batch)
+
+
+def _frames(output: Path, frames: Iterable[Frame], spans: _Spans) -> Iterator[_Timed]:
+    """Extends `spans` on the way, since a video's length is known only once it is decoded."""
+    recent_ns: deque[int] = deque(maxlen=31)
+    for frame in frames:
+        recent_ns.append(frame.time_ns)
+        if len(recent_ns) == 31 and (frame.time_ns - recent_ns[0]) * MAX_FRAME_RATE_HZ < 29 * NS_PER_S:
+            raise WorktopError(
+                f"{output} not written: at {frame.time_ns / NS_PER_S:.3f} s the video has more than the "
+                f"limit of {MAX_FRAME_RATE_HZ} frames a second"
+            )
+        spans["frames"] = spans["frames"][0], frame.time_ns
+        _check_length(output, spans)
+        yield frame.time_ns, frame_message(frame)
+    _check_agreement(output, spans)
+
+
+def _check_length(output: Path, spans: _Spans) -> None:
+    if max(end for _, end in spans.values()) - min(start for start, _ in spans.values()) > MAX_SPAN_NS:
+        raise _mismatch(output, spans, "a recording may last 48 hours")
+
+
+def _check_agreement(output: Path, spans: _Spans) -> None:
+    if max(start for start, _ in spans.values()) - min(end for _, end in spans.values()) > _MAX_GAP_NS:
+        raise _mismatch(output, spans, "they are far apart")
+    lengths_ns = {name: end - start for name, (start, end) in spans.items()}
+    if lengths_ns.pop("labels", 0) > _MAX_GAP_NS + 100 * max(lengths_ns.values()):
+        raise _mismatch(output, spans, "the labels are far longer")
+
+
+def _mismatch(output: Path, spans: _Spans, cause: str) -> WorktopError:
+    ranges = ", ".join(
+        f"{name} {start / NS_PER_S:.1f}" + (f" to {end / NS_PER_S:.1f} s" if end > start else " s onwards")
+        for name, (start, end) in spans.items()
+    )
+    return WorktopError(
+        f"{output} not written: the inputs cover {ranges}, and {cause}. All times must be seconds, not "
+        "milliseconds, on one clock; --sync and --video-offset join two clocks"
+    )
