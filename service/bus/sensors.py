@@ -33,7 +33,7 @@ class Endpoints:
 
     @classmethod
     def inside(cls, directory: Path) -> Self:
-        """Addresses in a directory from `worktop.service.supervisor.runtime`, which only its owner can open."""
+        """Addresses in a directory that only its owner can open."""
         return cls(*(f"ipc://{directory / name}" for name in ("video", "data", "tap", "reports")))
 
 

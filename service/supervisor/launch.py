@@ -23,7 +23,7 @@ class Launch(Table):
     origin: Origin
     boot_ns: int
     endpoints: Endpoints
-    arguments: dict[str, JsonValue] = {}
+    arguments: dict[str, JsonValue]
     supervisor_pid: int = Field(default_factory=os.getpid)
 
     def save(self, directory: Path) -> Path:

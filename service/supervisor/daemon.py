@@ -1,0 +1,136 @@
+"""The daemon: which processes a kitchen needs, and what they share."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import JsonValue
+
+from worktop.models.rig import Rig
+from worktop.service.bus.sensors import Endpoints
+from worktop.service.clock import Clock
+from worktop.service.config import Config
+from worktop.service.messages import Origin
+from worktop.service.supervisor import runtime
+from worktop.service.supervisor.claims import claim_devices
+from worktop.service.supervisor.launch import FILE_NAME, Launch
+from worktop.service.supervisor.metrics import serve_metrics
+from worktop.service.supervisor.process import Policy
+from worktop.service.supervisor.status import DaemonStatus
+from worktop.service.supervisor.supervisor import FUSION, RECORDER, Supervisor
+
+_FUSION = Policy("worktop.service.fusion", stage=1, grace_s=3)
+_RECORDER = Policy("worktop.service.recordings.recorder", stage=2, grace_s=10)
+
+
+def default_drivers(config: Config) -> dict[str, str]:
+    drivers = {}
+    if config.camera:
+        openni = config.camera.source == "kinect" or config.camera.source.lower().endswith(".oni")
+        drivers["camera"] = "worktop.drivers.kinect" if openni else "worktop.drivers.camera"
+    if config.utensils:
+        drivers["receiver"] = "worktop.drivers.wax3"
+    return drivers
+
+
+class Daemon:
+    """Runs the drivers, fusion and perhaps the recorder inside a `with` block, without waiting for them.
+
+    `drivers` maps process names to modules, and may name another module for "fusion". `arguments` reach
+    every process; "output" among them is one file to record into. A `private` daemon has a runtime
+    directory of its own, claims no devices and serves no metrics. A replay restarts nothing, has no
+    deadlines, and ends when fusion does.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        *,
+        drivers: Mapping[str, str] | None = None,
+        origin: Origin = "live",
+        rig: Rig | None = None,
+        arguments: Mapping[str, JsonValue] | None = None,
+        private: bool = False,
+    ) -> None:
+        self.config, self.origin = config, origin
+        self.rig = rig or config.rig(simulated=origin == "simulated")
+        self.clock = Clock()
+        self._drivers = default_drivers(config) if drivers is None else drivers
+        self._arguments = dict(arguments or {})
+        self._private = private
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            if self._private:
+                self.directory = stack.enter_context(runtime.fresh_directory())
+            else:
+                self.directory = stack.enter_context(runtime.kitchen_directory(self.config.name))
+                stack.enter_context(claim_devices(self.config))
+            self.endpoints = Endpoints.inside(self.directory)
+            launch = Launch(
+                config=self.config,
+                rig=self.rig,
+                origin=self.origin,
+                boot_ns=self.clock.boot_ns,
+                endpoints=self.endpoints,
+                arguments=self._arguments,
+            )
+            self._supervisor = stack.enter_context(Supervisor(launch, self.directory, self._policies()))
+            if self.config.metrics.enabled and not self._private:
+                stack.enter_context(serve_metrics(self.config.metrics.port, self.status))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
+
+    def wait(self, timeout_s: float | None = None) -> bool:
+        """Whether the daemon has ended. Raises WorktopError, with the process's message, if it failed."""
+        return self._supervisor.wait(timeout_s)
+
+    def status(self) -> DaemonStatus:
+        return self._supervisor.status()
+
+    def reload(self) -> None:
+        """Have fusion load the model file again."""
+        self._supervisor.reload()
+
+    def _policies(self) -> dict[str, Policy]:
+        policies = {name: Policy(module) for name, module in self._drivers.items()}
+        policies[FUSION] = replace(_FUSION, module=self._drivers.get(FUSION, _FUSION.module))
+        one_file = bool(self._arguments.get("output"))
+        if self.origin == "replay":
+            policies[FUSION] = replace(policies[FUSION], decisive=True)
+            return policies | ({RECORDER: _RECORDER} if one_file else {})
+        limits = self.config.supervisor
+        for name, policy in policies.items():
+            startup_s = limits.fusion_startup_s if name == FUSION else limits.startup_s
+            policies[name] = replace(
+                policy, startup_s=startup_s, stall_s=limits.stall_s, backoff_s=limits.backoff_s
+            )
+        if one_file:  # a second start would write over the first one's work
+            policies[RECORDER] = replace(_RECORDER, decisive=True)
+        elif self.config.recording.enabled:  # no stall deadline of its own: a slow disk is no fault
+            policies[RECORDER] = replace(
+                _RECORDER, startup_s=limits.startup_s, stall_s=limits.startup_s, backoff_s=limits.backoff_s
+            )
+        return policies
+
+
+@contextmanager
+def attached_recorder(daemon_directory: Path, arguments: Mapping[str, JsonValue]) -> Iterator[Supervisor]:
+    """A recorder on the tap of a daemon that is already running."""
+    running = Launch.model_validate_json((daemon_directory / FILE_NAME).read_bytes())
+    with runtime.fresh_directory() as directory:
+        launch = Launch(
+            config=running.config,
+            rig=running.rig,
+            origin=running.origin,
+            boot_ns=running.boot_ns,
+            endpoints=replace(running.endpoints, reports=Endpoints.inside(directory).reports),
+            arguments=dict(arguments),
+        )
+        with Supervisor(launch, directory, {RECORDER: replace(_RECORDER, decisive=True)}) as supervisor:
+            yield supervisor

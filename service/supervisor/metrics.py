@@ -1,0 +1,84 @@
+"""Prometheus metrics. The supervisor alone serves them, so a dying process leaves nothing stale behind."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, start_http_server
+from prometheus_client.registry import Collector
+
+from worktop.models.errors import WorktopError
+from worktop.service.messages import Status
+from worktop.service.supervisor.status import DaemonStatus
+
+METRICS = {
+    "worktop_status": "1 for the present status of results, 0 for the others.",
+    "worktop_sensor_ok": "Whether a configured sensor gives usable data.",
+    "worktop_alerts": "Alerts in the latest health message.",
+    "worktop_utensil_suspect": "Whether a utensil was silent through so many meals that its battery may be flat.",
+    "worktop_utensil_silent_seconds": "Time since a utensil was last heard.",
+    "worktop_process_up": "Whether a process is running and has its device.",
+    "worktop_process_memory_bytes": "A process's resident memory.",
+    "worktop_process_restarts_total": "Restarts after a crash or a stall.",
+    "worktop_process_dropped_total": "Messages that a process dropped or lost.",
+    "worktop_process_events_total": "Everything that a process counts.",
+    "worktop_process_rate_hertz": "The rate of each count over the last few seconds.",
+}
+
+
+def _samples(status: DaemonStatus) -> Iterator[tuple[str, dict[str, str], float]]:
+    health = status.health
+    for name in get_args(Status):
+        yield "worktop_status", {"status": name}, name == (health.status if health else "unavailable")
+    if health:
+        yield "worktop_alerts", {}, len(health.alerts)
+        for sensor, state in (("camera", health.camera), ("receiver", health.receiver)):
+            if state != "unused":
+                yield "worktop_sensor_ok", {"sensor": sensor}, state == "ok"
+        for name, utensil in health.utensils.items():
+            yield "worktop_utensil_suspect", {"utensil": name}, utensil.suspect
+            if utensil.last_heard_ns is not None:
+                silent_s = max(0, health.time_ns - utensil.last_heard_ns) / 1e9
+                yield "worktop_utensil_silent_seconds", {"utensil": name}, silent_s
+    for name, process in status.processes.items():
+        labels = {"process": name}
+        yield "worktop_process_up", labels, process.state == "running"
+        yield "worktop_process_memory_bytes", labels, process.memory_bytes
+        yield "worktop_process_restarts_total", labels, process.restarts
+        yield "worktop_process_dropped_total", labels, process.dropped
+        for event, count in process.counts.items():
+            yield "worktop_process_events_total", {**labels, "event": event}, count
+            yield "worktop_process_rate_hertz", {**labels, "event": event}, process.rates_hz[event]
+
+
+class _StatusCollector(Collector):
+    def __init__(self, status: Callable[[], DaemonStatus]) -> None:
+        self._status = status
+
+    def collect(self) -> list[Metric]:
+        families = {
+            name: Metric(name.removesuffix("_total"), text, "counter" if name.endswith("_total") else "gauge")
+            for name, text in METRICS.items()
+        }
+        status = self._status()
+        for name, labels, value in _samples(status):
+            families[name].add_sample(name, {"kitchen": status.name, **labels}, float(value))
+        return list(families.values())
+
+
+@contextmanager
+def serve_metrics(port: int, status: Callable[[], DaemonStatus]) -> Iterator[None]:
+    registry = CollectorRegistry()
+    registry.register(_StatusCollector(status))
+    ProcessCollector(registry=registry)
+    try:
+        server, _ = start_http_server(port, "127.0.0.1", registry)
+    except OSError as error:
+        raise WorktopError(
+            f"cannot serve metrics on 127.0.0.1:{port}: {error.strerror}; set another `port` under [metrics]"
+        ) from error
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()

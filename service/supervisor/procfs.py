@@ -1,0 +1,20 @@
+"""What the kernel says of a process."""
+
+import os
+from pathlib import Path
+
+
+def is_working(pid: int) -> bool:
+    """Whether any thread is computing, waiting for a core or reading the disk, as against blocked or frozen."""
+    try:
+        threads = [(task / "stat").read_bytes() for task in Path(f"/proc/{pid}/task").iterdir()]
+    except OSError:
+        return False
+    return any(stat.rpartition(b")")[2].split()[0] in (b"R", b"D") for stat in threads)
+
+
+def resident_bytes(pid: int) -> int:
+    try:
+        return int(Path(f"/proc/{pid}/statm").read_bytes().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    except OSError:
+        return 0

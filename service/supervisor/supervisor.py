@@ -1,0 +1,163 @@
+"""The thread that keeps a set of processes running."""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Self
+
+import zmq
+
+from worktop.models.errors import WorktopError
+from worktop.service.bus import sensors
+from worktop.service.bus.wire import Malformed, decode
+from worktop.service.clock import Clock
+from worktop.service.messages import Report
+from worktop.service.supervisor import status
+from worktop.service.supervisor.launch import Launch
+from worktop.service.supervisor.process import Policy, Process
+
+FUSION = "fusion"
+RECORDER = "recorder"
+
+TICK_S = 0.05
+LONGEST_TICK_S = 0.25
+"""Any more means that the machine was suspended or frozen, which is held against no process."""
+
+
+class Supervisor:
+    """Runs the processes inside a `with` block, and has reaped them all when it ends."""
+
+    def __init__(self, launch: Launch, directory: Path, policies: Mapping[str, Policy]) -> None:
+        self._launch = launch
+        launch_file = launch.save(directory)
+        self._processes = {name: Process(name, policy, launch_file) for name, policy in policies.items()}
+        self._reports = sensors.bind_reports(launch.endpoints)
+        self._listener = status.listen(directory)
+        self._poller = zmq.Poller()
+        outputs = [process.output.reading for process in self._processes.values()]
+        for source in (self._reports, self._listener.fileno(), *outputs):
+            self._poller.register(source, zmq.POLLIN)
+        # The kernel kills a child when the thread that started it ends, so this one thread starts them all.
+        self._thread = threading.Thread(target=self._run, name="supervisor", daemon=True)
+        self._lock = threading.RLock()
+        self._ended = threading.Event()
+        self._now = 0.0
+        self._ticked = time.monotonic()
+        self._stop_asked = self._reload_asked = False
+        self._error: Exception | None = None
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.stop()
+        self._ended.wait()
+        if kind is None:
+            self.wait()
+
+    def stop(self) -> None:
+        """Safe in a signal handler, as is `reload`."""
+        self._stop_asked = True
+
+    def reload(self) -> None:
+        self._reload_asked = True
+
+    def wait(self, timeout_s: float | None = None) -> bool:
+        """Whether all processes have ended. Raises, once, whatever error ended them."""
+        if not self._ended.wait(timeout_s):
+            return False
+        error, self._error = self._error, None
+        if error:
+            raise error
+        return True
+
+    def status(self) -> status.DaemonStatus:
+        with self._lock:
+            fusion = self._processes.get(FUSION)
+            return status.DaemonStatus(
+                name=self._launch.config.name,
+                origin=self._launch.origin,
+                pid=os.getpid(),
+                time_ns=Clock(self._launch.boot_ns).now_ns(),
+                uptime_s=self._now,
+                ready=all(process.settled for process in self._processes.values()),
+                processes={name: process.status(self._now) for name, process in self._processes.items()},
+                health=fusion.health if fusion else None,
+            )
+
+    def _run(self) -> None:
+        try:
+            with contextlib.ExitStack() as cleanup:
+                cleanup.callback(self._close)
+                for stage in sorted({p.policy.stage for p in self._processes.values()}, reverse=True):
+                    cleanup.callback(self._stop_stage, stage)
+                while not self._stop_asked:
+                    self._tick(self._tend)
+        except Exception as error:
+            self._error = error
+        finally:
+            self._ended.set()
+
+    def _tick(self, act: Callable[[], None] | None = None) -> None:
+        readable = dict(self._poller.poll(round(TICK_S * 1000)))
+        with self._lock:
+            ticked, self._ticked = self._ticked, time.monotonic()
+            self._now += min(self._ticked - ticked, LONGEST_TICK_S)
+            for process in self._processes.values():
+                process.poll()  # before the reports, so that a last one is heard before the exit is judged
+                if process.output.reading in readable:
+                    process.output.read()
+            self._hear_reports()
+            if act:
+                act()
+            if self._listener.fileno() in readable:
+                status.answer(self._listener, self.status())
+
+    def _hear_reports(self) -> None:
+        for _ in range(sensors.REPORT_QUEUE * len(self._processes)):
+            if not self._reports.poll(0):
+                return
+            with contextlib.suppress(Malformed):
+                report = decode(self._reports.recv_multipart())
+                if isinstance(report, Report) and report.process in self._processes:
+                    self._processes[report.process].hear(report, self._now)
+
+    def _tend(self) -> None:
+        for process in self._processes.values():
+            process.tend(self._now)
+            if process.state == "stopped" and process.policy.decisive:
+                self.stop()
+        fusion = self._processes.get(FUSION)
+        if self._reload_asked and fusion and fusion.has_reported:  # any sooner, it has no handler yet
+            self._reload_asked = False
+            fusion.signal(signal.SIGHUP)
+
+    def _stop_stage(self, stage: int) -> None:
+        alive = [p for p in self._processes.values() if p.policy.stage == stage and p.poll()]
+        began = self._now
+        for process in alive:
+            process.signal(signal.SIGTERM if process.has_reported else signal.SIGKILL)
+            process.signal(signal.SIGCONT)
+        # One that even SIGKILL cannot end is stuck in the kernel, and waiting longer would not help.
+        while waiting := [p for p in alive if p.poll() and self._now - began < p.policy.grace_s + 5]:
+            for process in waiting:
+                if self._now - began > process.policy.grace_s:
+                    process.signal(signal.SIGKILL)
+            self._tick()
+        for process in alive:
+            code = process.popen.returncode if process.popen else 0
+            process.state, process.popen, process.health = "stopped", None, None
+            if code and process.policy.decisive and process.has_reported:
+                self._error = WorktopError(process.failure(code))
+
+    def _close(self) -> None:
+        self._reports.close(0)
+        self._listener.close()
+        for process in self._processes.values():
+            process.output.read(to_end=True)
+            process.output.close()
