@@ -1,0 +1,49 @@
+"""Publishes any camera's frames."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from worktop.drivers.absent import Absent
+from worktop.drivers.camera.source import Frames, source_of
+from worktop.models.errors import WorktopError
+from worktop.models.inputs import Frame, nanoseconds
+from worktop.models.rig import MAX_FRAME_SIDE_PX
+from worktop.service.bus.payloads import frame_message
+from worktop.service.bus.wire import MAX_PART_BYTES
+from worktop.service.supervisor.child import Child
+
+OPENING = "opening"
+"""Starts the detail of a driver that waits, but has found no fault yet."""
+_MIN_SIDE_PX = 16
+
+
+def relay(frames: Frames, child: Child, why_waiting: str = "") -> str:
+    """Until the process stops or the device goes. Reports the reason for that, and returns it."""
+    assert child.config.camera
+    delay_ns = nanoseconds(child.config.camera.delay_s)
+    name = str(source_of(child.config))
+    running = False
+    try:
+        with closing(frames):
+            for frame in frames:
+                if child.stopping.is_set():
+                    break
+                if frame is not None:
+                    _check_size(frame, name)
+                    child.publish(frame_message(replace(frame, time_ns=frame.time_ns - delay_ns)))
+                    running = True
+                if running:
+                    child.report("running", name)
+                else:
+                    child.report("waiting", why_waiting or f"{OPENING} {name}")
+    except Absent as absent:
+        child.report("waiting", str(absent))
+        return str(absent)
+    return ""
+
+
+def _check_size(frame: Frame, name: str) -> None:
+    height, width, _ = frame.picture.shape
+    too_large = max(height, width) > MAX_FRAME_SIDE_PX or frame.picture.nbytes > MAX_PART_BYTES
+    if too_large or min(height, width) < _MIN_SIDE_PX:
+        raise WorktopError(f"{name} gives frames of {width}×{height}; set it to between 16×16 and 4096×2160")

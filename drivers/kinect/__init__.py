@@ -1,0 +1,1 @@
+"""A Kinect v1, or an .oni recording of one, through OpenNI2."""

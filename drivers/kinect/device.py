@@ -1,0 +1,74 @@
+"""Opens a device and reads its images. The library can crash, so do this only in a process of its own."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from openni.utils import OpenNIError
+
+from worktop.drivers.absent import Absent
+from worktop.drivers.kinect.pairing import Image
+from worktop.models.errors import WorktopError
+
+_MODE = (640, 480, 30)
+
+
+class Device:
+    """Raises `OpenNIError` as the library does. `openni2.unload()` closes it."""
+
+    def __init__(self, openni2: Any, file: Path | None) -> None:
+        self._openni2 = openni2
+        self.handle = openni2.Device.open_file(os.fsencode(file)) if file else openni2.Device.open_any()
+        self._depth = self.handle.create_depth_stream()
+        self._colour = self.handle.create_color_stream()
+        if self._colour is None:
+            raise Absent(f"{file or 'the device'} has no colour stream")
+        if file is None:
+            self._configure()
+        if self._colour.get_video_mode().pixelFormat != openni2.PIXEL_FORMAT_RGB888:
+            raise WorktopError(f"{file}: the colour stream is not RGB888; record it in that format")
+        if self._depth is not None and not self._depth_fits_colour():
+            self._depth = None
+        self._streams = [stream for stream in (self._depth, self._colour) if stream is not None]
+
+    def start(self) -> None:
+        for stream in self._streams:
+            stream.start()
+
+    def read(self, timeout_s: float) -> Image | None:
+        """The next image of either stream. Reading without waiting first could block for good."""
+        stream = self._openni2.wait_for_any_stream(self._streams, timeout_s)
+        if stream is None:
+            return None
+        with stream.read_frame() as frame:
+            # The buffer is reused once the frame closes, so both branches copy.
+            rows = np.frombuffer(frame.get_buffer_as_uint8(), np.uint8).reshape(frame.height, -1)
+            if stream is self._depth:
+                return Image(True, frame.timestamp * 1000, rows[:, : 2 * frame.width].copy().view(np.uint16))
+            rgb = rows[:, : 3 * frame.width].reshape(frame.height, frame.width, 3)
+            return Image(False, frame.timestamp * 1000, np.dstack([rgb[..., 2], rgb[..., 1], rgb[..., 0]]))
+
+    def _configure(self) -> None:
+        """Only once the streams exist: registration before that crashes the Freenect driver."""
+        openni2 = self._openni2
+        for stream, pixel_format in (
+            (self._depth, openni2.PIXEL_FORMAT_DEPTH_1_MM),
+            (self._colour, openni2.PIXEL_FORMAT_RGB888),
+        ):
+            if stream is not None:
+                stream.configure_mode(*_MODE, pixel_format)
+                if stream.get_mirroring_enabled():
+                    stream.set_mirroring_enabled(False)
+        if self._depth is not None:
+            self.handle.set_image_registration_mode(openni2.IMAGE_REGISTRATION_DEPTH_TO_COLOR)
+
+    def _depth_fits_colour(self) -> bool:
+        depth, colour = self._depth.get_video_mode(), self._colour.get_video_mode()
+        same_size = (depth.resolutionX, depth.resolutionY) == (colour.resolutionX, colour.resolutionY)
+        return bool(same_size and depth.pixelFormat == self._openni2.PIXEL_FORMAT_DEPTH_1_MM)
+
+
+def reason(error: OpenNIError) -> str:
+    """The library's own words, on one line."""
+    return " ".join(os.fsdecode(error.args[1]).split()) or repr(error.code)

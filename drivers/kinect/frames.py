@@ -1,0 +1,43 @@
+"""A Kinect's frames on the host's clock."""
+
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any
+
+from openni.utils import OpenNIError
+
+from worktop.drivers.absent import Absent
+from worktop.drivers.kinect.device import Device, reason
+from worktop.drivers.kinect.pairing import Pairer
+from worktop.models.inputs import Frame
+
+_POLL_S = 0.05
+# Silence is counted in reads, not seconds, so that a host that was busy or asleep blames no camera.
+_READS_BEFORE_FIRST_FRAME = 150
+_READS_BEFORE_STALL = 20
+
+
+def kinect_frames(
+    openni2: Any, file: Path | None, now_ns: Callable[[], int]
+) -> Generator[Frame | None, None, None]:
+    """Of the first Kinect, or of an .oni file in a loop; None while there is nothing. Ends in `Absent`."""
+    try:
+        _check_present(file)
+        device = Device(openni2, file)
+        device.start()
+        pairer = Pairer()
+        patience = _READS_BEFORE_FIRST_FRAME
+        while patience:
+            image = device.read(_POLL_S)
+            patience = _READS_BEFORE_STALL if image and not image.is_depth else patience - 1
+            yield from pairer.add(image, now_ns()) or [None]
+            _check_present(file)
+        raise Absent(f"{file or 'the Kinect'} has stopped sending pictures")
+    except OpenNIError as error:
+        what = f"{file} cannot be played" if file else "no Kinect can be opened; `worktop doctor` says why"
+        raise Absent(f"{what} ({reason(error)})") from error
+
+
+def _check_present(file: Path | None) -> None:
+    if file and not file.exists():
+        raise Absent(f"{file} does not exist")

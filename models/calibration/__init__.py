@@ -1,0 +1,1 @@
+"""Finds the lens from chessboard views, and the work surface from depth."""
