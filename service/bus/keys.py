@@ -1,0 +1,40 @@
+"""CURVE key files: one line of Z85 text after a word that says what it is."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+import zmq
+
+from worktop.models.errors import WorktopError
+from worktop.service.files import check_output, new_file
+
+Kind = Literal["public", "secret"]
+
+_LINE = re.compile(rb"worktop-(public|secret)-key-v1\s+([0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40})(?!\S)")
+_MAX_BYTES = 4096
+
+
+def create_keys(name: Path, *, force: bool = False) -> tuple[Path, Path]:
+    """Write a new pair as `name`.public and `name`.secret, and return those paths."""
+    paths = Path(f"{name}.public"), Path(f"{name}.secret")
+    for path in paths:
+        check_output(path, force=force)
+    for path, key in zip(paths, zmq.curve_keypair(), strict=True):
+        with new_file(path, force=force) as partial:
+            partial.write_text(f"worktop-{path.suffix[1:]}-key-v1 {key.decode()}\n")
+    paths[0].chmod(0o644)
+    return paths
+
+
+def read_key(path: Path, kind: Kind) -> bytes:
+    try:
+        with path.open("rb") as file:
+            found = _LINE.search(file.read(_MAX_BYTES))
+    except OSError as error:
+        raise WorktopError(f"{path}: {error.strerror}") from error
+    if found is None:
+        raise WorktopError(f"{path} is not a key file; `worktop keys` makes them")
+    if found[1].decode() != kind:
+        raise WorktopError(f"{path} is a {found[1].decode()} key, but the .{kind} file is needed here")
+    return found[2]

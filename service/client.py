@@ -1,0 +1,68 @@
+"""Receives a daemon's results. Imports nothing heavy."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack, overload
+
+import zmq
+
+from worktop.models.errors import WorktopError
+from worktop.service.bus.keys import read_key
+from worktop.service.bus.subscriber import Subscriber
+from worktop.service.config import DEFAULT_ENDPOINT, ResultsConfig
+from worktop.service.messages import Activity, Event, Health, Origin, Result, Utensils
+
+
+class _Options(TypedDict, total=False):
+    endpoint: str
+    origins: Iterable[Origin]
+    server_key: Path | str | None
+    secret_key: Path | str | None
+    until_end: bool
+
+
+@overload
+def subscribe(topic: Literal["activity"], /, **options: Unpack[_Options]) -> Subscriber[Activity]: ...
+@overload
+def subscribe(topic: Literal["utensils"], /, **options: Unpack[_Options]) -> Subscriber[Utensils]: ...
+@overload
+def subscribe(topic: Literal["event"], /, **options: Unpack[_Options]) -> Subscriber[Event]: ...
+@overload
+def subscribe(topic: Literal["health"], /, **options: Unpack[_Options]) -> Subscriber[Health]: ...
+@overload
+def subscribe(*topics: str, **options: Unpack[_Options]) -> Subscriber[Result]: ...
+def subscribe(
+    *topics: str,
+    endpoint: str = DEFAULT_ENDPOINT,
+    origins: Iterable[Origin] = ("live",),
+    server_key: Path | str | None = None,
+    secret_key: Path | str | None = None,
+    until_end: bool = False,
+) -> Subscriber[Any]:
+    """Results on the named topics, or on all. The daemon may start later, and may restart.
+
+    Only `live` results come unless `origins` names others, so that a replay never prompts a person.
+    Another machine needs `server_key` (the daemon's .public file) and `secret_key` (your .secret file).
+    With `until_end`, iteration stops at the end of a replay.
+    """
+    return Subscriber(endpoint, topics, origins, read_keys(server_key, secret_key), until_end)
+
+
+def read_keys(server_key: Path | str | None, secret_key: Path | str | None) -> tuple[bytes, bytes] | None:
+    if server_key and secret_key:
+        return read_key(Path(server_key), "public"), read_key(Path(secret_key), "secret")
+    if server_key or secret_key:
+        raise WorktopError("the server key and the secret key go together; give both")
+    return None
+
+
+def subscribe_beside(
+    results: ResultsConfig, topics: Iterable[str], origins: Iterable[str], *, until_end: bool = False
+) -> Subscriber[Result]:
+    """Subscribe on the daemon's own machine, with its own configuration and key."""
+    secret = read_key(results.secret_key, "secret") if results.secret_key else None
+    keys = (zmq.curve_public(secret), secret) if secret else None
+    endpoint = results.endpoint
+    for every_address, loopback in (("*", "127.0.0.1"), ("0.0.0.0", "127.0.0.1"), ("[::]", "[::1]")):
+        endpoint = endpoint.replace(f"//{every_address}:", f"//{loopback}:")
+    return Subscriber(endpoint, topics, origins, keys, until_end)

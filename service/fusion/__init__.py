@@ -1,0 +1,1 @@
+"""The fusion node: sensor messages in, results out."""

@@ -1,0 +1,140 @@
+"""Sensor messages in, result messages out. The node and `predict` both run this one object."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+from worktop.models.inputs import NS_PER_S, Input, Samples
+from worktop.models.results import Recognition, Sensing, Status
+from worktop.models.rig import Rig
+from worktop.service.bus.payloads import to_input
+from worktop.service.bus.wire import Malformed, Stamper
+from worktop.service.fusion.batteries import Batteries
+from worktop.service.fusion.events import Events
+from worktop.service.fusion.recognizer import Recognizer, Understudy
+from worktop.service.messages import Activity, Health, Message, Result, SensorMessage, Utensils
+
+_Message = TypeVar("_Message", bound=Message)
+_NEVER_NS = -(2**62)
+
+
+class Fusion:
+    """Knows no sockets, files or clocks, so the same messages in the same order give the same results."""
+
+    def __init__(self, rig: Rig, recognizer: Recognizer, stamper: Stamper, batteries: Batteries) -> None:
+        self.counts: Counter[str] = Counter()
+        """Faults, which `health` reports together with the pipeline's."""
+        self.alerts: dict[str, str] = {}
+        """By cause, so that whoever raised one can withdraw it."""
+        self._utensils = rig.utensils
+        self._recognizer = recognizer
+        self._understudy: Understudy | None = None
+        self._stamp = stamper
+        self._batteries = batteries
+        self._events = Events()
+        self._sensed_ns = self._recognized_ns = _NEVER_NS
+        self._same_model = True
+
+    def input_of(self, message: Message) -> Input | None:
+        """None for a message that is not for the pipeline, or whose buffers are malformed."""
+        if isinstance(message, SensorMessage):
+            try:
+                return to_input(message)
+            except Malformed:
+                self.counts["malformed_messages"] += 1
+        return None
+
+    def push(self, item: Input) -> list[Result]:
+        if isinstance(item, Samples):
+            self._batteries.hear(item.utensil, int(item.times_ns[-1]))
+        messages = list(self._messages(self._recognizer.pipeline.push(item)))
+        if self._understudy:
+            self._understudy.push(item, self._recognized_ns)
+            if self._understudy.ready:
+                messages += self._hand_over(self._understudy)
+        return messages
+
+    def finish(self) -> list[Result]:
+        """At shutdown, or at the clean end of a recording."""
+        messages = list(self._messages(self._recognizer.pipeline.finish()))
+        return [*messages, *map(self._stamp, self._events.close("shutdown"))]
+
+    def rehearse(self, recognizer: Recognizer) -> None:
+        """Change to this recognizer as soon as it has seen a whole window."""
+        self._understudy = Understudy(recognizer)
+
+    def _hand_over(self, understudy: Understudy) -> list[Result]:
+        self.counts.update(self._recognizer.pipeline.counts)
+        self.counts.subtract(understudy.recognizer.pipeline.counts)
+        self.counts["model_changes"] += 1
+        self._recognizer, self._understudy, self._same_model = understudy.recognizer, None, False
+        return list(self._messages(understudy.recent))
+
+    def _messages(self, results: Iterable[Sensing | Recognition]) -> Iterator[Result]:
+        # Only after a change of model can a result be one that has been published already.
+        for result in results:
+            if isinstance(result, Sensing):
+                if result.time_ns > self._sensed_ns:
+                    yield from self._sensed(result)
+            elif result.time_ns > self._recognized_ns:
+                yield from self._recognized(result)
+
+    def _recognized(self, result: Recognition) -> Iterator[Result]:
+        posterior = None
+        if result.posterior is not None:
+            posterior = dict(zip(self._recognizer.classes, result.posterior.tolist(), strict=True))
+        yield self._make(
+            Activity,
+            time_ns=result.time_ns,
+            label=result.label,
+            posterior=posterior,
+            status=result.status,
+            moving=result.moving,
+        )
+        yield from map(self._stamp, self._events.update(result.time_ns, result.label, seen=self._same_model))
+        self._recognized_ns, self._same_model = result.time_ns, True
+
+    def _sensed(self, sensing: Sensing) -> Iterator[Result]:
+        status = _status(sensing)
+        columns = sensing.in_use.tolist(), sensing.locations_px.tolist(), sensing.confidence.tolist()
+        utensils = {}
+        for name, in_use, (x_px, y_px), confidence in zip(self._utensils, *columns, strict=True):
+            if not math.isfinite(x_px + y_px):
+                x_px = y_px = None
+            utensils[name] = {"in_use": in_use, "x_px": x_px, "y_px": y_px, "confidence": confidence}
+        yield self._make(Utensils, time_ns=sensing.time_ns, utensils=utensils, status=status)
+        if sensing.time_ns // NS_PER_S > self._sensed_ns // NS_PER_S:
+            yield self._health(sensing, status)
+        self._sensed_ns = sensing.time_ns
+
+    def _health(self, sensing: Sensing, status: Status) -> Health:
+        utensils = self._batteries.update(sensing.time_ns, bool(sensing.in_use.any()))
+        suspects = [
+            f"{name} has been silent through several meals; shake it, and check its battery"
+            for name, utensil in utensils.items()
+            if utensil.suspect
+        ]
+        counts = Counter(self._recognizer.pipeline.counts)
+        counts.update(self.counts)
+        return self._make(
+            Health,
+            time_ns=sensing.time_ns,
+            status=status,
+            camera=sensing.camera,
+            receiver=sensing.receiver,
+            utensils=utensils,
+            alerts=[*self.alerts.values(), *suspects],
+            counts={name: count for name, count in sorted(counts.items()) if count},
+        )
+
+    def _make(self, kind: type[_Message], **fields: Any) -> _Message:
+        """Like stamping a new message, without the copy, which would double the cost of a result."""
+        stamp = self._stamp
+        stamp.sent[kind.topic] += 1
+        return kind(seq=stamp.sent[kind.topic] - 1, run=stamp.run, origin=stamp.origin, **fields)
+
+
+def _status(sensing: Sensing) -> Status:
+    working = [state == "ok" for state in (sensing.camera, sensing.receiver) if state != "unused"]
+    return "unavailable" if not any(working) else "ok" if all(working) else "degraded"

@@ -1,0 +1,82 @@
+"""The fusion process: the sockets around `Fusion`."""
+
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+
+from worktop.service.bus import sensors
+from worktop.service.bus.results import Keyring, Publisher
+from worktop.service.bus.wire import Stamper, decode
+from worktop.service.fusion.batteries import Batteries
+from worktop.service.fusion.core import Fusion
+from worktop.service.fusion.intake import Intake
+from worktop.service.fusion.predict import replay_fusion
+from worktop.service.fusion.reload import Loader
+from worktop.service.fusion.state import StateFile, state_path
+from worktop.service.messages import End, Health, Result
+from worktop.service.recordings import Recording
+from worktop.service.supervisor.child import Child
+
+_POLL_MS = 100
+
+
+def serve(child: Child) -> None:
+    Keyring.of(child.config.results)  # refuse before the slow start, not after it
+    (_serve_replay if child.origin == "replay" else _serve_live)(child)
+
+
+def _serve_live(child: Child) -> None:
+    loader = Loader(child)
+    stamper = Stamper(child.origin)
+    state = StateFile(state_path(child.config) if child.origin == "live" else None)
+    batteries = Batteries(child.rig.utensils, child.config.receiver.suspect_after_meals, state.memory)
+    with Publisher(child.config.results) as publisher:
+        tap, positions = sensors.bind_tap(child.endpoints), count()
+        fusion = Fusion(child.rig, loader.load(), stamper, batteries)
+        if child.counts["model_fallbacks"]:
+            fusion.alerts["model"] = f"{child.config.model} cannot be loaded; the last good model goes on"
+        sockets = sensors.bind_video(child.endpoints), sensors.bind_data(child.endpoints)
+        intake = Intake(sockets, child.clock, stamper, fusion.counts)
+        while not child.stopping.is_set():
+            child.report("running")
+            loader.tend(fusion)
+            state.tend(fusion.alerts)
+            for message, parts, arrival_ns in intake.take():
+                if item := fusion.input_of(message):
+                    sensors.offer(tap, sensors.encode_tap(parts, next(positions), arrival_ns))
+                    _publish(fusion.push(item), publisher, child)
+        _publish(fusion.finish(), publisher, child)
+        state.close()
+
+
+def _serve_replay(child: Child) -> None:
+    """Everything comes through one small queue, so a slow subscriber slows the driver and loses nothing."""
+
+    def keep_waiting() -> bool:
+        child.report("running")
+        return not child.stopping.is_set()
+
+    recording, profile = Recording(Path(str(child.arguments["recording"]))), child.arguments.get("profile")
+    with Publisher(child.config.results, lossless=True, keep_waiting=keep_waiting) as publisher:
+        fusion = replay_fusion(recording, child.rig, child.config, str(profile) if profile else None)
+        publisher.wait_for(int(str(child.arguments["subscribers"])))
+        video = sensors.bind_video(child.endpoints)
+        while keep_waiting():
+            if not video.poll(_POLL_MS):
+                continue
+            message = decode(video.recv_multipart())
+            if isinstance(message, End):
+                _publish(fusion.finish() if message.complete else [], publisher, child)
+                publisher.end(message)
+                return
+            if item := fusion.input_of(message):
+                _publish(fusion.push(item), publisher, child)
+        _publish(fusion.finish(), publisher, child)
+
+
+def _publish(results: Iterable[Result], publisher: Publisher, child: Child) -> None:
+    for result in results:
+        publisher.send(result)
+        child.counts[f"{result.topic}_sent"] += 1
+        if isinstance(result, Health):
+            child.health = result

@@ -1,0 +1,53 @@
+"""Loads a model off the loop, at each SIGHUP."""
+
+import logging
+import signal
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from worktop.service.fusion.core import Fusion
+from worktop.service.fusion.recognizer import Recognizer, load_recognizer
+from worktop.service.supervisor.child import Child
+
+log = logging.getLogger(__name__)
+
+
+class Loader:
+    def __init__(self, child: Child) -> None:
+        self._child = child
+        self._worker = ThreadPoolExecutor(1)
+        self._loading: Future[Recognizer] | None = None
+        self._asked = False
+        signal.signal(signal.SIGHUP, self._ask)
+
+    def load(self) -> Recognizer:
+        path = self._child.config.model
+        return self._child.load_model(path, self._warmed) if path else self._warmed(None)
+
+    def tend(self, fusion: Fusion) -> None:
+        """Call on every turn of the loop. It never blocks."""
+        if self._loading and self._loading.done():
+            if error := self._loading.exception():
+                fusion.alerts["model"] = f"the new model was refused, and the old one goes on: {error}"[:1000]
+                log.error("%s", fusion.alerts["model"])
+            else:
+                fusion.alerts.pop("model", None)
+                fusion.rehearse(self._loading.result())
+                log.info("loaded the model again; it takes over once its window is full")
+            self._loading = None
+        if self._asked and not self._loading:
+            self._asked = False
+            if self._child.config.model:
+                self._loading = self._worker.submit(self.load)
+            else:
+                log.warning("there is no model to load; name one in the configuration and restart")
+
+    def _ask(self, *_: object) -> None:
+        self._asked = True
+
+    def _warmed(self, path: Path | None) -> Recognizer:
+        child = self._child
+        profile = child.arguments.get("profile")
+        recognizer = load_recognizer(child.rig, child.config, path, str(profile) if profile else None)
+        recognizer.pipeline.warm_up()
+        return recognizer

@@ -1,0 +1,134 @@
+"""Commands that show results, or make them from a recording."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from worktop.models.errors import WorktopError
+from worktop.tools.cli.options import ConfigOption, ForceOption, ModelOption, ProfileOption
+
+if TYPE_CHECKING:
+    from worktop.service import Result
+    from worktop.service.config import Config
+
+RecordingArgument = Annotated[Path, typer.Argument(help="An .mcap recording.")]
+EndpointOption = Annotated[str | None, typer.Option(help="Where results are, if not as configured.")]
+LinesOption = Annotated[bool, typer.Option("--json", help="Print each result as a line of JSON.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (watch, predict, replay, keys):
+        app.command()(command)
+
+
+def watch(
+    config: ConfigOption = None,
+    endpoint: EndpointOption = None,
+    topic: Annotated[
+        list[str] | None, typer.Option(help="activity, utensils, event or health; repeatable. Default: all.")
+    ] = None,
+    origin: Annotated[
+        list[str] | None, typer.Option(help="live, replay or simulated; repeatable. Default: all.")
+    ] = None,
+    server_key: Annotated[Path | None, typer.Option(help="Another machine's .public file.")] = None,
+    secret_key: Annotated[Path | None, typer.Option(help="Your .secret file, with --server-key.")] = None,
+    as_json: LinesOption = False,
+) -> None:
+    """Show results as they are published."""
+    from worktop.service.bus.subscriber import ORIGINS, Subscriber
+    from worktop.service.client import read_keys, subscribe_beside
+
+    results = _configured(config, endpoint=endpoint).results
+    topics, origins = topic or (), origin or ORIGINS
+    subscriber: Subscriber[Result]
+    if remote_keys := read_keys(server_key, secret_key):
+        subscriber = Subscriber(results.endpoint, topics, origins, remote_keys)
+    else:
+        subscriber = subscribe_beside(results, topics, origins)
+    with subscriber:
+        if as_json:
+            _print_lines(subscriber, flush=True)
+        else:
+            from worktop.tools.view import show
+
+            show(subscriber, f"Waiting for results from {subscriber.endpoint}")
+
+
+def predict(
+    recording: RecordingArgument,
+    config: ConfigOption = None,
+    profile: ProfileOption = None,
+    model: ModelOption = None,
+) -> None:
+    """Print the results that the daemon would publish for a recording, as lines of JSON."""
+    from worktop.service.fusion import predict as offline
+    from worktop.service.recordings import Recording
+
+    _print_lines(offline.predict(Recording(recording), _configured(config, model=model), profile))
+
+
+def replay(
+    recording: RecordingArgument,
+    config: ConfigOption = None,
+    profile: ProfileOption = None,
+    model: ModelOption = None,
+    speed: Annotated[float, typer.Option(help="A multiple of real time; 0 is flat out.")] = 1,
+    endpoint: EndpointOption = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Start only when a subscriber has connected.")] = False,
+    as_json: LinesOption = False,
+) -> None:
+    """Play a recording through the bus. Nothing is dropped, at any speed.
+
+    With --json alone the bus is private, so it can run beside a live daemon.
+    """
+    from worktop.tools.replay import Replay
+
+    if not speed >= 0:
+        raise WorktopError("--speed must be a multiple of real time, or 0 for flat out")
+    with Replay(
+        recording,
+        _configured(config, model=model, endpoint=endpoint),
+        profile=profile,
+        speed=speed if 0 < speed < float("inf") else None,
+        subscribers=wait + as_json,
+        private=as_json and not (wait or endpoint),
+    ) as running:
+        if as_json:
+            _print_lines(running.subscribe(), flush=speed > 0)
+        else:
+            when = ", once a subscriber connects" if wait else ""
+            typer.echo(f"Replaying to {running.results.endpoint}{when}; `worktop watch` shows it.", err=True)
+        running.wait()
+
+
+def keys(
+    name: Annotated[Path, typer.Argument(help="Writes NAME.public and NAME.secret.")],
+    force: ForceOption = False,
+) -> None:
+    """Make a key pair, for a daemon that publishes to other machines or for a subscriber on one."""
+    from worktop.service.bus.keys import create_keys
+
+    public, secret = create_keys(name, force=force)
+    typer.echo(f"Wrote {public}, to copy to the other end, and {secret}, which stays here.")
+
+
+def _configured(path: Path | None, *, model: Path | None = None, endpoint: str | None = None) -> "Config":
+    from worktop.service.config import load_config
+
+    config = load_config(path)
+    results = config.results.model_copy(update={"endpoint": endpoint or config.results.endpoint})
+    return config.model_copy(
+        update={"model": model.absolute() if model else config.model, "results": results}
+    )
+
+
+def _print_lines(results: Iterable["Result"], *, flush: bool = False) -> None:
+    output = sys.stdout.buffer
+    for result in results:
+        output.write(f'{{"topic":"{result.topic}",{result.model_dump_json()[1:]}\n'.encode())
+        if flush:
+            output.flush()
+    output.flush()

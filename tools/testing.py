@@ -1,0 +1,48 @@
+"""A pytest fixture for programs that subscribe to Worktop. Installing Worktop registers it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import pytest
+
+if TYPE_CHECKING:  # pytest imports this module for every test run in the environment
+    from worktop.service import Result, Subscriber
+
+
+class ReplayFixture(Protocol):
+    def __call__(
+        self,
+        recording: Path | str,
+        *topics: str,
+        model: Path | str | None = None,
+        config: Path | str | None = None,
+        speed: float | None = None,
+    ) -> "Subscriber[Result]": ...
+
+
+@pytest.fixture
+def worktop_replay() -> Iterator[ReplayFixture]:
+    """`worktop_replay(recording, *topics, model=, config=, speed=)` gives a subscriber to a private replay.
+
+    It runs flat out unless given a speed, drops nothing, and its iteration ends with the recording.
+    """
+    from worktop.service.config import load_config
+    from worktop.tools.replay import Replay
+
+    def start(
+        recording: Path | str,
+        *topics: str,
+        model: Path | str | None = None,
+        config: Path | str | None = None,
+        speed: float | None = None,
+    ) -> "Subscriber[Result]":
+        kitchen = load_config(Path(config) if config else None)
+        if model:
+            kitchen = kitchen.model_copy(update={"model": Path(model).absolute()})
+        replay = Replay(Path(recording), kitchen, speed=speed, subscribers=1, private=True)
+        return replays.enter_context(replay).subscribe(topics)
+
+    with ExitStack() as replays:
+        yield start

@@ -1,0 +1,151 @@
+"""Results in a terminal. Names come from users, so they go in as `Text`, never as markup."""
+
+import time
+from collections import deque
+from datetime import UTC, datetime
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from worktop.service import Activity, Event, Health, Result, Subscriber, Utensils
+
+STALE_S = 3
+_BAR_CELLS = 24
+_REFRESH_S = 0.1
+_STYLES = {"ok": "green", "degraded": "yellow", "unavailable": "red", "unused": "dim"}
+_YEAR_2001_NS = 10**18
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text("".join(char if char.isprintable() else "?" for char in text), style)
+
+
+def moment(time_ns: int) -> str:
+    """The time of day; or seconds, for a recording that counts from its own start."""
+    if time_ns < _YEAR_2001_NS:
+        return f"{time_ns / 1e9:.1f} s"
+    return f"{datetime.fromtimestamp(time_ns / 1e9, UTC).astimezone():%H:%M:%S}"
+
+
+def state(name: str) -> Text:
+    return plain(name, _STYLES.get(name, "red"))
+
+
+def bar(share: float) -> Text:
+    cells = round(share * _BAR_CELLS)
+    return Text.assemble(("█" * cells, "cyan"), ("·" * (_BAR_CELLS - cells), "dim"))
+
+
+def decision(activity: Activity) -> Text:
+    label = plain("cannot tell" if activity.label is None else activity.label, "bold")
+    return Text.assemble(label, "  ", state(activity.status), "  moving" if activity.moving else "  still")
+
+
+def posterior_bars(activity: Activity) -> Table:
+    table = Table.grid(padding=(0, 1))
+    for name, share in (activity.posterior or {}).items():
+        table.add_row(plain(name, "bold" if name == activity.label else ""), bar(share), f"{share:4.0%}")
+    return table
+
+
+def utensil_table(utensils: Utensils | None, health: Health | None) -> Table:
+    table = Table("utensil", "state", "x, y (px)", "last heard", box=None, pad_edge=False, header_style="dim")
+    seen, heard = utensils.utensils if utensils else {}, health.utensils if health else {}
+    for name in seen or heard:
+        use, place, last = Text(""), "", Text("")
+        if now := seen.get(name):
+            use = Text("in use", "cyan") if now.in_use else Text("still", "dim")
+            place = "unknown" if now.x_px is None else f"{now.x_px:.0f}, {now.y_px:.0f}"
+        if sensor := heard.get(name):
+            when = "never" if sensor.last_heard_ns is None else moment(sensor.last_heard_ns)
+            last = Text(f"{when}, suspect", "red") if sensor.suspect else Text(when)
+        table.add_row(plain(name), use, place, last)
+    return table
+
+
+def event_line(event: Event) -> Text:
+    reason = f" ({event.reason})" if event.reason else ""
+    return plain(f"{moment(event.time_ns)}  {event.kind} {event.label}{reason}")
+
+
+def sensor_line(health: Health) -> Text:
+    alerts = (Text.assemble("\n", plain(alert, "red")) for alert in health.alerts)
+    return Text.assemble("camera ", state(health.camera), "  receiver ", state(health.receiver), *alerts)
+
+
+class Board:
+    """The latest of each topic."""
+
+    def __init__(self) -> None:
+        self.activity: Activity | None = None
+        self.utensils: Utensils | None = None
+        self.health: Health | None = None
+        self.events: deque[Event] = deque(maxlen=5)
+        self._latest: Result | None = None
+
+    def add(self, result: Result) -> None:
+        self._latest = result
+        match result:
+            case Activity():
+                self.activity = result
+            case Utensils():
+                self.utensils = result
+            case Health():
+                self.health = result
+            case Event():
+                self.events.append(result)
+
+    def __rich__(self) -> RenderableType:
+        parts: list[RenderableType] = []
+        if self._latest:
+            parts.append(Text(f"{moment(self._latest.time_ns)}  {self._latest.origin}", "dim"))
+        if self.health:
+            parts.append(sensor_line(self.health))
+        if self.activity:
+            parts += ["", decision(self.activity), posterior_bars(self.activity)]
+        if (table := utensil_table(self.utensils, self.health)).row_count:
+            parts += ["", table]
+        if self.events:
+            parts += ["", *map(event_line, self.events)]
+        return Group(*parts)
+
+
+def show(results: Subscriber[Result], waiting: str) -> None:
+    """Until the subscriber ends. On a terminal it redraws; into a pipe it writes a line for each change."""
+    console = Console()
+    if not console.is_terminal:
+        _log_changes(results, console)
+        return
+    board, heard_s, drawn_s = Board(), -float("inf"), 0.0
+    with Live(console=console, auto_refresh=False) as live:
+        while not results.ended:
+            if result := results.receive(_REFRESH_S):
+                board.add(result)
+                heard_s = time.monotonic()
+            if time.monotonic() - drawn_s >= _REFRESH_S or results.ended:
+                drawn_s = time.monotonic()
+                if drawn_s - heard_s <= STALE_S:
+                    live.update(board, refresh=True)
+                else:  # the last decision must not stay on show after the daemon has gone
+                    live.update(Group(*map(event_line, board.events), plain(waiting, "dim")), refresh=True)
+
+
+def _log_changes(results: Subscriber[Result], console: Console) -> None:
+    shown: dict[str, str] = {}
+    for result in results:
+        match result:
+            case Event():
+                console.print(event_line(result), soft_wrap=True)
+                continue
+            case Activity():
+                line = plain(f"activity {result.label or 'unknown'} ({result.status})")
+            case Utensils():
+                names = [name for name, utensil in result.utensils.items() if utensil.in_use]
+                line = plain(f"in use: {', '.join(names) or 'nothing'}")
+            case Health():
+                line = sensor_line(result)
+        if shown.get(result.topic) != line.plain:
+            shown[result.topic] = line.plain
+            console.print(Text.assemble(moment(result.time_ns), "  ", line), soft_wrap=True)
