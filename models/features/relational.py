@@ -24,7 +24,7 @@ class RelationalHistograms(BagOfWords):
 
     @abstractmethod
     def relations(self, moment: Moment, references: Floats) -> Floats:
-        """(references, tracklets, descriptor_size): R of each reference and each of the moment's tracklets."""
+        """(references, tracklets, descriptor_size): R of each reference with each tracklet."""
 
     @property
     def histograms(self) -> int:

@@ -1,7 +1,7 @@
 """The half of the pipeline that needs no model: inputs in, joined moments out."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -60,6 +60,11 @@ class Perception:
 
     def finish(self) -> Iterator[tuple[Moment, Sight]]:
         return self._joined(self._timeline.now_ns)
+
+    def run(self, inputs: Iterable[Input]) -> Iterator[tuple[Moment, Sight]]:
+        for item in inputs:
+            yield from self.push(item)
+        yield from self.finish()
 
     def _accept(self, item: Input) -> None:
         self._timeline.advance(_stamp(item))

@@ -1,0 +1,81 @@
+"""What a set of recordings allows a model to be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from worktop.models.classifiers import CLASSIFIERS
+from worktop.models.errors import WorktopError
+from worktop.models.features import BEST, sensors_needed, supported
+from worktop.models.model import Provenance
+from worktop.models.rig import MAX_UTENSILS, Sensors
+from worktop.models.settings import Settings, merged, named
+from worktop.models.training.example import Example
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    utensils: tuple[str, ...]
+    provenance: Provenance
+    heads: tuple[tuple[str, ...], ...]
+    """The features of the full classifier, then those of each fallback."""
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for head in self.heads for name in head))
+
+
+def plan_for(examples: Sequence[Example], settings: Settings) -> Plan:
+    """Raises `WorktopError` for anything that would only fail after the long work."""
+    named("classifier", settings.classifier.name, CLASSIFIERS)
+    require_labels(examples)
+    common = Sensors.BOTH
+    for example in examples:
+        common &= example.rig.sensors
+    names = tuple(dict.fromkeys(settings.features.names)) or supported(BEST, common)
+    if not names:
+        raise WorktopError("the recordings have no sensor in common")
+    needs = sensors_needed(names)
+    for example in examples:
+        if needs not in example.rig.sensors:
+            raise WorktopError(
+                f"{example.name} has {example.rig.sensors}, but {', '.join(names)} need {needs}"
+            )
+
+    heads = [names]
+    if needs == Sensors.BOTH:
+        heads += [
+            supported(names, alone) or supported(BEST, alone)
+            for alone in (Sensors.ACCELEROMETERS, Sensors.CAMERA)
+        ]
+    felt = examples if Sensors.ACCELEROMETERS in needs else []
+    utensils = tuple(sorted({name for example in felt for name in example.rig.utensils}))
+    if len(utensils) > MAX_UTENSILS:
+        raise WorktopError(
+            f"the recordings name {len(utensils)} utensils; a model takes at most {MAX_UTENSILS}"
+        )
+    settled = Settings.model_validate(merged(settings.model_dump(), {"features": {"names": names}}))
+    return Plan(settled, utensils, _provenance(examples, felt), tuple(heads))
+
+
+def require_labels(examples: Sequence[Example]) -> None:
+    for example in examples:
+        if not example.labels:
+            raise WorktopError(
+                f"{example.name} has no labels; put them beside it as {example.name}.labels.csv"
+            )
+
+
+def _provenance(examples: Sequence[Example], felt: Sequence[Example]) -> Provenance:
+    rates = [example.rig.sample_rate_hz for example in felt if example.rig.sample_rate_hz]
+    provenance = Provenance(
+        recordings=len(examples),
+        simulated=any(example.rig.simulated for example in examples),
+        sample_rate_hz=median(rates) if rates else None,
+        signed=next((example.rig.signed for example in felt if example.rig.signed is not None), None),
+    )
+    for example in felt:
+        if difference := provenance.unlike(example.rig):
+            raise WorktopError(f"{example.name} is unlike the other recordings, which have {difference}")
+    return provenance

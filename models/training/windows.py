@@ -1,0 +1,94 @@
+"""The sample of labelled windows that a classifier is fitted to."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from worktop.models.arrays import Floats, Ints
+from worktop.models.features.extractor import Extractor
+from worktop.models.labels import UNLABELLED
+from worktop.models.settings import ClassifierSettings, Settings
+from worktop.models.training.trace import Trace
+from worktop.models.training.workshop import Workshop
+
+_MIN_GROUPS = 3
+
+
+class Windows(NamedTuple):
+    features: dict[str, Floats]
+    """Each feature's (windows, size) vectors."""
+    truth: Ints
+    groups: Ints
+
+    def vectors(self, names: Sequence[str]) -> Floats:
+        return np.hstack([self.features[name] for name in names])
+
+
+def draw(truth: Ints, settings: ClassifierSettings) -> Ints:
+    """Which moments to train on: evenly spaced within each class, so that windows overlap least."""
+    classes, counts = np.unique(truth[truth != UNLABELLED], return_counts=True)
+    shares = counts ** (1 - settings.balance)
+    quotas = np.clip(np.round(settings.samples * shares / shares.sum()), 1, counts).astype(int)
+    chosen = [
+        np.flatnonzero(truth == number)[((np.arange(quota) + 0.5) * count / quota).astype(int)]
+        for number, count, quota in zip(classes, counts, quotas, strict=True)
+    ]
+    return np.sort(np.concatenate(chosen))
+
+
+def sample_windows(
+    traces: Sequence[Trace],
+    truth: Ints,
+    settings: Settings,
+    names: Sequence[str],
+    utensils: Sequence[str],
+    codebooks: Mapping[str, Floats],
+    workshop: Workshop,
+) -> Windows:
+    """`truth` is the class of every moment of the traces, end to end."""
+    chosen = draw(truth, settings.classifier)
+    starts = np.cumsum([0, *(len(trace.times_ns) for trace in traces)])
+    sources = np.searchsorted(starts, chosen, "right") - 1
+    tasks = [
+        (traces[source], chosen[sources == source] - starts[source], settings, names, utensils, codebooks)
+        for source in np.unique(sources)
+    ]
+    found = workshop.map("extracting features", _extract, tasks)
+    features = {name: np.concatenate([vectors[name] for vectors in found]) for name in names}
+    subjects = np.unique([trace.example.subject for trace in traces], return_inverse=True)[1]
+    return Windows(features, truth[chosen], groups_of(subjects[sources], sources, truth[chosen]))
+
+
+def groups_of(subjects: Ints, recordings: Ints, truth: Ints) -> Ints:
+    """What to hold out together: subjects; with under three, recordings; with one, blocks of time.
+
+    Each class is cut into blocks by itself, since a meal may hold it only once.
+    """
+    if len(np.unique(subjects)) >= _MIN_GROUPS:
+        return subjects
+    if len(np.unique(recordings)) > 1:
+        return recordings
+    blocks = np.zeros_like(truth)
+    for number in np.unique(truth):
+        members = np.flatnonzero(truth == number)
+        blocks[members] = np.arange(len(members)) * _MIN_GROUPS // len(members)
+    return blocks
+
+
+def _extract(
+    trace: Trace,
+    chosen: Ints,
+    settings: Settings,
+    names: Sequence[str],
+    utensils: Sequence[str],
+    codebooks: Mapping[str, Floats],
+) -> dict[str, Floats]:
+    extractor = Extractor(settings, names, utensils, codebooks, shown=trace.example.rig.utensils)
+    wanted = set(chosen.tolist())
+    rows = [
+        [extractor.vector(moment, [name]) for name in names]
+        for number, moment in enumerate(extractor.run(trace.moments()))
+        if number in wanted
+    ]
+    return {name: np.array(vectors) for name, vectors in zip(names, zip(*rows, strict=True), strict=True)}

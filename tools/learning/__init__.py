@@ -1,0 +1,1 @@
+"""What `train` and `evaluate` need around the models: recordings, folds, a cache and progress."""

@@ -1,0 +1,66 @@
+"""Recordings and their folds, as training takes them."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from worktop.models.errors import WorktopError
+from worktop.models.settings import REFERENCE_WIDTH_PX
+from worktop.models.training.example import Example, Locations
+from worktop.service.config import Config
+from worktop.service.messages import Frame
+from worktop.service.recordings import Recording
+from worktop.service.tables import read_table
+
+
+def load_examples(paths: Sequence[Path], config: Config) -> list[Example]:
+    """A folder stands for the recordings in it. A file named twice counts once, or it would test itself."""
+    files = {
+        file.resolve(): file
+        for path in paths
+        for file in (sorted(path.glob("*.mcap")) if path.is_dir() else [path])
+    }
+    if not files:
+        raise WorktopError(f"{paths[0]}: no recordings (*.mcap) in this folder")
+    return [example_of(Recording(file.absolute()), config) for file in files.values()]
+
+
+def example_of(recording: Recording, config: Config) -> Example:
+    return Example(
+        name=recording.name,
+        subject=recording.subject or recording.name,
+        rig=config.adjust(recording.rig),
+        labels=recording.labels,
+        fingerprint=partial(_digest, recording.path),
+        inputs=recording.inputs,
+        locations=partial(_locations, recording),
+    )
+
+
+def read_folds(path: Path, examples: Sequence[Example]) -> list[str]:
+    """Each example's fold, from a table of `sequence,fold`. A sequence is a recording's name."""
+    folds: dict[str, str] = {}
+    for row in read_table(path, ("sequence", "fold"), {"recording": "sequence", "name": "sequence"}):
+        sequence, fold = row.text("sequence").casefold().removesuffix(".mcap"), row.name("fold")
+        if folds.setdefault(sequence, fold) != fold:
+            raise row.error(f"{sequence} is already in fold {folds[sequence]}")
+    if missing := [example.name for example in examples if example.name.casefold() not in folds]:
+        raise WorktopError(f"{path}: no row for the sequence {', '.join(missing[:5])}")
+    return [folds[example.name.casefold()] for example in examples]
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _locations(recording: Recording) -> Iterator[tuple[int, Locations]]:
+    if recording.rig.camera:
+        widths = (message.width_px for _, message in recording.messages() if isinstance(message, Frame))
+        scale = REFERENCE_WIDTH_PX / next(widths, REFERENCE_WIDTH_PX)
+        for time_ns, places in recording.locations():
+            yield (
+                time_ns,
+                {name: place and (place[0] * scale, place[1] * scale) for name, place in places.items()},
+            )
