@@ -15,7 +15,7 @@ METRICS = {
     "worktop_status": "1 for the present status of results, 0 for the others.",
     "worktop_sensor_ok": "Whether a configured sensor gives usable data.",
     "worktop_alerts": "Alerts in the latest health message.",
-    "worktop_utensil_suspect": "Whether a utensil was silent through so many meals that its battery may be flat.",
+    "worktop_utensil_suspect": "Whether a utensil has missed so many meals that its battery may be flat.",
     "worktop_utensil_silent_seconds": "Time since a utensil was last heard.",
     "worktop_process_up": "Whether a process is running and has its device.",
     "worktop_process_memory_bytes": "A process's resident memory.",

@@ -6,8 +6,8 @@ from collections import deque
 
 from worktop.service.supervisor.logs import Ration, printable
 
-KEPT_LINES = 8
-MAX_LINE_BYTES = 2000
+KEPT_LINES = 24
+MAX_LINE_BYTES = 1200
 
 
 class Output:

@@ -192,4 +192,4 @@ class Process:
 def _environment() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"}
     # The same modules as the supervisor sees; and no BLAS threads, which spin while they wait.
-    return {"OPENBLAS_NUM_THREADS": "1", **inherited, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    return {"OPENBLAS_NUM_THREADS": "1", **inherited, "PYTHONPATH": os.pathsep.join(sys.path)}

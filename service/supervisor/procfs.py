@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def is_working(pid: int) -> bool:
-    """Whether any thread is computing, waiting for a core or reading the disk, as against blocked or frozen."""
+    """Whether any thread is computing, or waiting for a core or the disk: not blocked, not frozen."""
     try:
         threads = [(task / "stat").read_bytes() for task in Path(f"/proc/{pid}/task").iterdir()]
     except OSError:
