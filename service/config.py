@@ -53,10 +53,24 @@ class ResultsConfig(Table):
     """The public files of the subscribers that may connect."""
 
 
-class RecordingConfig(Table):
+class Compression(Table):
+    quality: int = Field(default=90, ge=1, le=100)
+    """JPEG quality, lowered while it would break `gb_per_hour`."""
+    gb_per_hour: Positive = 10
+    lossless: bool = False
+    """Keep every pixel, at any cost in space."""
+    depth: bool = False
+    """Keep depth too. It is lossless, and on top of `gb_per_hour`."""
+
+
+class RecordingConfig(Compression):
     enabled: bool = False
     directory: LocalPath = Field(default=Path("recordings"), validate_default=True)
-    depth: bool = False
+    segment_minutes: Positive = 60
+    keep_gb: Positive = 50
+    """The oldest unlabelled segments are deleted to keep them all within this."""
+    min_free_gb: float = Field(default=1, ge=0)
+    """Below this much free space old segments are deleted, and then recording pauses."""
 
 
 class SupervisorConfig(Table):

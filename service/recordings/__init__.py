@@ -1,6 +1,6 @@
 """Recordings: MCAP files of sensor messages in arrival order, with their rig and labels."""
 
-from worktop.service.recordings.compression import Compression
+from worktop.service.config import Compression
 from worktop.service.recordings.header import Header
 from worktop.service.recordings.labels import read_labels
 from worktop.service.recordings.reader import Recording

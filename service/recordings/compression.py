@@ -1,27 +1,16 @@
 """Holds a recording's pictures to a number of bytes an hour, whatever their size and rate."""
 
 import numpy as np
-from pydantic import Field
 
 from worktop.models.arrays import Picture
 from worktop.models.inputs import NS_PER_S
-from worktop.models.rig import Positive, Table
 from worktop.service.bus.payloads import frame_of
+from worktop.service.config import Compression
 from worktop.service.messages import Frame
 
 _PICTURE_SHARE = 0.94  # the rest is for samples and the container
 _FIRST_CREDIT_S = 0.1
 _MAX_CREDIT_S = 1.0
-
-
-class Compression(Table):
-    quality: int = Field(default=90, ge=1, le=100)
-    """JPEG quality, lowered while it would break `gb_per_hour`."""
-    gb_per_hour: Positive = 10
-    lossless: bool = False
-    """Keep every pixel, at any cost in space."""
-    depth: bool = False
-    """Keep depth too. It is lossless, and on top of `gb_per_hour`."""
 
 
 class FrameCompressor:

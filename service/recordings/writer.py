@@ -15,10 +15,11 @@ from worktop.models.inputs import NS_PER_S
 from worktop.models.labels import Interval
 from worktop.models.rig import Rig
 from worktop.service.bus import wire
+from worktop.service.config import Compression
 from worktop.service.files import new_file
 from worktop.service.messages import Frame, Message
 from worktop.service.recordings import container
-from worktop.service.recordings.compression import Compression, FrameCompressor
+from worktop.service.recordings.compression import FrameCompressor
 from worktop.service.recordings.header import Header, Made
 from worktop.service.recordings.reader import Recording
 
