@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from worktop.models.arrays import Arrays, Floats, Ints
-from worktop.models.settings import ClassifierSettings
+from worktop.models.settings.learning import ClassifierSettings
 
 _INNER_FOLDS = 3
 
@@ -40,7 +40,8 @@ class Classifier(ABC):
         return self
 
     @abstractmethod
-    def learn(self, vectors: Floats, truth: Ints, groups: Ints) -> Arrays: ...
+    def learn(self, vectors: Floats, truth: Ints, groups: Ints) -> Arrays:
+        """May narrow `blocks` to the features that proved useful, laid end to end; only those are served."""
 
     @abstractmethod
     def prepare(self) -> None:
@@ -49,6 +50,10 @@ class Classifier(ABC):
     @abstractmethod
     def posterior(self, vectors: Floats) -> Floats:
         """(windows, classes) for (windows, columns), at the class shares of the training windows."""
+
+    def weights(self) -> dict[str, float]:
+        """What it learned of the worth of each feature and kernel, if it learns that."""
+        return {}
 
 
 def inner_folds(groups: Ints) -> Iterator[tuple[Ints, Ints]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
+from worktop.models.features import motion
 from worktop.models.features.feature import DescriberType, Feature
 from worktop.models.features.presence import DeviceLocations, ObjectUse
 from worktop.models.features.statistics import AccelerometerStatistics, ReferenceTrackletStatistics
@@ -18,6 +19,7 @@ FEATURES: dict[str, type[Feature]] = {
     "reference-tracklets": ReferenceTrackletStatistics,
     "absolute-tracklets": AbsoluteTracklets,
     "retlets": Retlets,
+    **motion.FEATURES,
 }
 
 BEST = ("accel-stats", "reference-tracklets", "absolute-tracklets", "retlets")

@@ -9,7 +9,8 @@ from worktop.models.arrays import Bools, Floats
 from worktop.models.inputs import nanoseconds
 from worktop.models.localization.hypotheses import Hypotheses
 from worktop.models.localization.scorers import SCORERS, significant
-from worktop.models.settings import LocalizationSettings, Settings, named
+from worktop.models.settings import Settings, named
+from worktop.models.settings.sensing import LocalizationSettings
 from worktop.models.tracking.tracker import nearest
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from worktop.models.accelerometers import GRAVITY_M_S2, SampleRing
 from worktop.models.arrays import Bools, Floats
 from worktop.models.localization.hypotheses import Hypotheses
-from worktop.models.settings import LocalizationSettings
+from worktop.models.settings.sensing import LocalizationSettings
 
 
 def significant(norms_m_s2: Floats, settings: LocalizationSettings) -> Bools:

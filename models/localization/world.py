@@ -9,7 +9,8 @@ from worktop.models.accelerometers import GRAVITY_M_S2
 from worktop.models.arrays import Floats, Ints
 from worktop.models.inputs import NS_PER_S
 from worktop.models.rig import Camera
-from worktop.models.settings import REFERENCE_WIDTH_PX, LocalizationSettings
+from worktop.models.settings import REFERENCE_WIDTH_PX
+from worktop.models.settings.sensing import LocalizationSettings
 from worktop.models.tracking.paths import Paths
 from worktop.models.tracking.tracker import values_at
 from worktop.models.tracking.view import View

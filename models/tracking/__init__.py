@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from worktop.models.settings import TrackingSettings
+from worktop.models.settings.sensing import TrackingSettings
 from worktop.models.tracking.grid import GridTracker
 from worktop.models.tracking.klt import KltTracker
 from worktop.models.tracking.tracker import Bounds, Tracker

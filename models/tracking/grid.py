@@ -3,7 +3,7 @@
 import numpy as np
 
 from worktop.models.arrays import Floats, Ints, compiled
-from worktop.models.settings import TrackingSettings
+from worktop.models.settings.sensing import TrackingSettings
 from worktop.models.tracking.tracker import Bounds, Lattice
 from worktop.models.tracking.view import View
 

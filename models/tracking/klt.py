@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from worktop.models.arrays import Floats, Ints
-from worktop.models.settings import TrackingSettings
+from worktop.models.settings.sensing import TrackingSettings
 from worktop.models.tracking.tracker import Bounds
 from worktop.models.tracking.view import View
 

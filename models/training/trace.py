@@ -18,9 +18,10 @@ from worktop.models.results import SensorState
 from worktop.models.rig import Sensors
 from worktop.models.settings import Settings
 from worktop.models.training.example import Example
-from worktop.models.training.workshop import cached
+from worktop.models.training.workshop import cached, code_digest
 
 _CHUNK_MOMENTS = 256
+_SOURCES = ("accelerometers", "tracking", "localization", "pipeline", "features/motion", "training/trace")
 _STATES: tuple[SensorState, ...] = get_args(SensorState)
 
 
@@ -52,7 +53,11 @@ def trace_of(example: Example, settings: Settings, features: Sequence[str], cach
             file.write(len(content).to_bytes(8, "little") + content)
 
     perceiving = settings.model_dump(exclude={"profile", "features", "classifier", "decision"})
-    path = cached(cache, (example.fingerprint(), example.rig, perceiving, sorted(describers), locate), write)
+    path = cached(
+        cache,
+        (example.fingerprint(), code_digest(*_SOURCES), example.rig, perceiving, sorted(describers), locate),
+        write,
+    )
     columns = [np.empty((0, 5), np.int64), *(chunk["scalars"].copy() for chunk in _chunks(path))]
     times_ns, working = np.concatenate(columns).T[:2].copy()
     return Trace(example, path, times_ns, working)

@@ -78,4 +78,4 @@ def classes_in(traces: Sequence[Trace], needs: Sensors) -> tuple[str, ...]:
 
 def _fitted(head: Head, windows: Windows) -> Head:
     head.classifier.fit(windows.vectors(head.features), windows.truth, windows.groups)
-    return head
+    return Head(tuple(block.feature for block in head.classifier.blocks), head.classifier)

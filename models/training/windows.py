@@ -8,7 +8,8 @@ import numpy as np
 from worktop.models.arrays import Floats, Ints
 from worktop.models.features.extractor import Extractor
 from worktop.models.labels import UNLABELLED
-from worktop.models.settings import ClassifierSettings, Settings
+from worktop.models.settings import Settings
+from worktop.models.settings.learning import ClassifierSettings
 from worktop.models.training.trace import Trace
 from worktop.models.training.workshop import Workshop
 

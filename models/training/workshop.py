@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -44,8 +43,8 @@ class Workshop:
 
 
 def cached(folder: Path, key: Sequence[object], write: Callable[[BinaryIO], object]) -> Path:
-    """The file that `write` makes for this key and this version of the code, made now if need be."""
-    path = folder / (hashlib.sha256(repr((_code_digest(), *key)).encode()).hexdigest()[:32] + ".cached")
+    """The file that `write` makes for this key, made now if need be."""
+    path = folder / (hashlib.sha256(repr(key).encode()).hexdigest()[:32] + ".cached")
     if path.exists():
         os.utime(path)
     else:
@@ -68,10 +67,13 @@ def _appearing_whole(path: Path) -> Iterator[BinaryIO]:
         Path(partial).unlink(missing_ok=True)
 
 
-@cache
-def _code_digest() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+def code_digest(*sources: str) -> str:
+    """Of these modules and packages of `worktop.models`, so that an upgrade outdates what they cached."""
+    root = Path(__file__).parents[1]
+    files = sorted(
+        file for source in sources for pattern in (".py", "/**/*.py") for file in root.glob(source + pattern)
+    )
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _on_one_thread(work: Callable[..., _Result], *arguments: Any) -> _Result:

@@ -1,0 +1,5 @@
+"""Multiple kernel learning."""
+
+from worktop.models.classifiers.classifier import Classifier
+
+CLASSIFIERS: dict[str, type[Classifier]] = {}
