@@ -29,7 +29,7 @@ def worktop_replay() -> Iterator[ReplayFixture]:
     It runs flat out unless given a speed, drops nothing, and its iteration ends with the recording.
     """
     from worktop.service.config import load_config
-    from worktop.tools.replay import Replay
+    from worktop.tools.replay import following, privately, replay_daemon
 
     def start(
         recording: Path | str,
@@ -41,8 +41,9 @@ def worktop_replay() -> Iterator[ReplayFixture]:
         kitchen = load_config(Path(config) if config else None)
         if model:
             kitchen = kitchen.model_copy(update={"model": Path(model).absolute()})
-        replay = Replay(Path(recording), kitchen, speed=speed, subscribers=1, private=True)
-        return replays.enter_context(replay).subscribe(topics)
+        kitchen = replays.enter_context(privately(kitchen))
+        daemon = replay_daemon(Path(recording), kitchen, speed=speed, subscribers=1)
+        return replays.enter_context(following(daemon, topics))
 
     with ExitStack() as replays:
         yield start

@@ -40,7 +40,7 @@ def bar(share: float) -> Text:
 
 def decision(activity: Activity) -> Text:
     label = plain("cannot tell" if activity.label is None else activity.label, "bold")
-    return Text.assemble(label, "  ", state(activity.status), "  moving" if activity.moving else "  still")
+    return Text.assemble(label, "  ", state(activity.status), "  moving" if activity.moving else "")
 
 
 def posterior_bars(activity: Activity) -> Table:

@@ -1,10 +1,12 @@
 """CURVE key files: one line of Z85 text after a word that says what it is."""
 
 import re
+import struct
 from pathlib import Path
 from typing import Literal
 
 import zmq
+from zmq.utils import z85
 
 from worktop.models.errors import WorktopError
 from worktop.service.files import check_output, new_file
@@ -33,8 +35,16 @@ def read_key(path: Path, kind: Kind) -> bytes:
             found = _LINE.search(file.read(_MAX_BYTES))
     except OSError as error:
         raise WorktopError(f"{path}: {error.strerror}") from error
-    if found is None:
+    if found is None or not _is_z85(found[2]):
         raise WorktopError(f"{path} is not a key file; `worktop keys` makes them")
     if found[1].decode() != kind:
         raise WorktopError(f"{path} is a {found[1].decode()} key, but the .{kind} file is needed here")
     return found[2]
+
+
+def _is_z85(key: bytes) -> bool:
+    try:
+        z85.decode(key)
+    except struct.error:
+        return False
+    return True

@@ -37,12 +37,14 @@ class Subscriber(Generic[_Result]):
         self.endpoint = endpoint
         self.malformed = 0
         """Messages that could not be understood."""
+        self.reached_end = False
+        """With `until_end`, whether a replay's last result has arrived."""
         self._topics = _chosen("topic", topics, RESULT_TOPICS) or set(RESULT_TOPICS)
         self._origins = _chosen("origin", origins, ORIGINS)
         self._until_end = until_end
         self._inbox = Inbox()
         self._changed = threading.Condition()
-        self._closed = self._ended = False
+        self._closed = False
         self._error: WorktopError | None = None
         self._context = zmq.Context()
         self._socket = new_socket(self._context, zmq.SUB, endpoint)
@@ -69,7 +71,7 @@ class Subscriber(Generic[_Result]):
     def ended(self) -> bool:
         """Whether no more results will come: it is closed, or has read to the end of a replay."""
         with self._changed:
-            return self._closed or (self._ended and not self._inbox)
+            return self._closed or (self.reached_end and not self._inbox)
 
     def receive(self, timeout_s: float | None = None) -> _Result | None:
         """The next result; None if there is none in time, or if the subscriber has `ended`."""
@@ -146,7 +148,7 @@ class Subscriber(Generic[_Result]):
         poller.register(self._socket, zmq.POLLIN)
         poller.register(self._monitor, zmq.POLLIN)
         try:
-            while not self._closed and not self._ended:
+            while not self._closed and not self.reached_end:
                 for ready, _ in poller.poll(round(_POLL_S * 1000)):
                     if ready is self._socket:
                         self._accept(self._socket.recv_multipart())
@@ -162,12 +164,11 @@ class Subscriber(Generic[_Result]):
         except Malformed:
             self.malformed += 1
             return
-        if isinstance(message, End):
-            self._socket.unsubscribe(End.topic)  # tells the replay that everything arrived
-            self._socket.subscribe(End.topic)
         with self._changed:
             if isinstance(message, End):
-                self._ended = self._until_end
+                self.reached_end = self._until_end
+                self._socket.unsubscribe(End.topic)  # tells the replay that everything arrived
+                self._socket.subscribe(End.topic)
             elif message.topic in self._topics and message.origin in self._origins:
                 self._changed.wait_for(lambda: self._closed or not self._inbox.full)
                 self._inbox.add(cast(Result, message), time.monotonic())

@@ -80,3 +80,5 @@ def _publish(results: Iterable[Result], publisher: Publisher, child: Child) -> N
         child.counts[f"{result.topic}_sent"] += 1
         if isinstance(result, Health):
             child.health = result
+            for name, total in result.counts.items():
+                child.counts[name] = total

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -84,24 +85,23 @@ def replay(
 
     With --json alone the bus is private, so it can run beside a live daemon.
     """
-    from worktop.tools.replay import Replay
+    from worktop.tools.replay import following, privately, replay_daemon
 
-    if not speed >= 0:
+    if not 0 <= speed < float("inf"):
         raise WorktopError("--speed must be a multiple of real time, or 0 for flat out")
-    with Replay(
-        recording,
-        _configured(config, model=model, endpoint=endpoint),
-        profile=profile,
-        speed=speed if 0 < speed < float("inf") else None,
-        subscribers=wait + as_json,
-        private=as_json and not (wait or endpoint),
-    ) as running:
+    kitchen = _configured(config, model=model, endpoint=endpoint)
+    with privately(kitchen) if as_json and not (wait or endpoint) else nullcontext(kitchen) as kitchen:
+        daemon = replay_daemon(
+            recording, kitchen, profile=profile, speed=speed or None, subscribers=wait + as_json
+        )
         if as_json:
-            _print_lines(running.subscribe(), flush=speed > 0)
+            with following(daemon) as results:
+                _print_lines(results, flush=speed > 0)
         else:
             when = ", once a subscriber connects" if wait else ""
-            typer.echo(f"Replaying to {running.results.endpoint}{when}; `worktop watch` shows it.", err=True)
-        running.wait()
+            typer.echo(f"Replaying to {kitchen.results.endpoint}{when}; `worktop watch` shows it.", err=True)
+            with daemon:
+                daemon.wait()
 
 
 def keys(

@@ -1,0 +1,148 @@
+from itertools import pairwise
+
+import pytest
+
+from tests.support.results import eventually
+from tests.support.two_utensils import RIG, cooking
+from worktop.models.errors import WorktopError
+from worktop.service.bus.wire import Stamper
+from worktop.service.config import Config
+from worktop.service.fusion.batteries import Batteries
+from worktop.service.fusion.core import Fusion
+from worktop.service.fusion.events import Events
+from worktop.service.fusion.recognizer import load_recognizer
+from worktop.service.fusion.state import StateFile
+from worktop.service.messages import Accel, Heartbeat
+
+S = 10**9
+
+
+def fusion_with(model, batteries=None):
+    recognizer = load_recognizer(RIG, Config(), model, None)
+    return Fusion(RIG, recognizer, Stamper("live"), batteries or Batteries(RIG.utensils, 5))
+
+
+def feed(fusion, messages):
+    return [result for item in filter(None, map(fusion.input_of, messages)) for result in fusion.push(item)]
+
+
+def on(topic, results):
+    return [result for result in results if result.topic == topic]
+
+
+def story(results):
+    return [(event.kind, event.label, event.reason) for event in on("event", results)]
+
+
+def test_a_meal_gives_events_health_each_second_and_unbroken_sequences(model):
+    fusion = fusion_with(model)
+    results = feed(fusion, cooking(11)) + fusion.finish()
+    assert story(results) == [
+        ("started", "cut", None),
+        ("ended", "cut", "finished"),
+        ("started", "stir", None),
+        ("ended", "stir", "shutdown"),
+    ]
+    ids = [event.id for event in on("event", results)]
+    assert ids[0] == ids[1] != ids[2] == ids[3]
+    for topic in ("activity", "utensils", "event", "health"):
+        assert [result.seq for result in on(topic, results)] == list(range(len(on(topic, results))))
+    health = on("health", results)
+    assert [report.time_ns for report in health] == [second * S for second in range(11)]
+    heard = [report.utensils["knife"].last_heard_ns for report in health]
+    assert heard[2:8] == [None, 3 * S, 4 * S, 5 * S, 5_900_000_000, 5_900_000_000]
+
+
+def test_losing_the_receiver_ends_the_activity_as_lost(model):
+    silence = [Heartbeat(time_ns=tenth * S // 10, source="clock") for tenth in range(50, 70)]
+    results = feed(fusion_with(model), [*cooking(5), *silence])
+    assert story(results) == [("started", "cut", None), ("ended", "cut", "lost")]
+    last = on("activity", results)[-1]
+    assert (last.status, last.label, last.posterior) == ("unavailable", None, None)
+    assert on("utensils", results)[-1].status == on("health", results)[-1].status == "unavailable"
+
+
+def test_an_activity_does_not_span_a_gap_in_time():
+    events = Events()
+    events.update(0, "cut")
+    assert [(e.kind, e.reason, e.time_ns) for e in events.update(3600 * S, "cut")] == [
+        ("ended", "lost", 0),
+        ("started", None, 3600 * S),
+    ]
+
+
+def test_without_a_model_there_are_utensils_and_health_and_bad_buffers_are_counted():
+    bad = Accel(time_ns=0, utensil="knife", times_ns=b"odd", xyz_g=b"")
+    results = feed(fusion_with(None), [bad, *cooking(5)])
+    assert {result.topic for result in results} == {"utensils", "health"}
+    knife = on("utensils", results)[-1].utensils["knife"]
+    assert (knife.in_use, knife.x_px) == (True, None)
+    assert on("health", results)[-1].counts == {"malformed_messages": 1}
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["longer look-ahead", "shorter look-ahead"])
+def test_a_new_model_takes_over_with_no_gap_and_no_repeat(model, other_model, step):
+    (old, old_name), (new, new_name) = [(model, "cut"), (other_model, "chop")][::step]
+    fusion = fusion_with(old)
+    results = feed(fusion, cooking(4))
+    fusion.rehearse(load_recognizer(RIG, Config(), new, None))
+    results += feed(fusion, cooking(4, start_s=4))
+    for topic in ("activity", "utensils"):
+        assert {b.time_ns - a.time_ns for a, b in pairwise(on(topic, results))} == {S // 10}
+    assert next(a.time_ns for a in on("activity", results) if new_name in a.posterior) >= 5 * S
+    assert story(results)[:3] == [
+        ("started", old_name, None),
+        ("ended", old_name, "lost"),
+        ("started", new_name, None),
+    ]
+
+
+def test_a_profile_that_contradicts_the_model_is_refused(model):
+    with pytest.raises(WorktopError, match="trained with the fast profile, not thesis"):
+        load_recognizer(RIG, Config(), model, "thesis")
+
+
+def cook(batteries, hour, utensils, use_s=120):
+    """Use the utensils, and return their health an hour later."""
+    for second in range(hour * 3600, hour * 3600 + use_s):
+        for utensil in utensils:
+            batteries.hear(utensil, second * S)
+        batteries.update(second * S, in_use=True)
+    return batteries.update((hour + 1) * 3600 * S, in_use=False)
+
+
+def test_a_utensil_is_suspect_after_silent_meals_across_restarts_until_it_is_heard(tmp_path):
+    suspect = []
+    for hour, used, use_s in [
+        (0, RIG.utensils, 120),
+        (5, ["knife"], 120),
+        (7, ["knife"], 5),
+        (9, ["knife"], 120),
+    ]:
+        state = StateFile(tmp_path / "state.json")
+        batteries = Batteries(RIG.utensils, 2, state.memory)
+        health = cook(batteries, hour, used, use_s)
+        suspect.append([name for name in health if health[name].suspect])
+        state.close()
+        state._worker.shutdown()
+    assert suspect == [[], [], [], ["spoon"]]
+    assert health["spoon"].last_heard_ns == 119 * S
+
+    reports = on("health", feed(fusion_with(None, batteries), cooking(12, start_s=12 * 3600)))
+    assert "spoon has been silent" in reports[0].alerts[0]
+    assert reports[-1].alerts == []
+
+
+def test_days_of_an_empty_kitchen_make_nothing_suspect():
+    batteries = Batteries(RIG.utensils, 1)
+    cook(batteries, 0, RIG.utensils)
+    for hour in range(2, 200):
+        assert not any(utensil.suspect for utensil in batteries.update(hour * 3600 * S, False).values())
+
+
+def test_a_damaged_or_unwritable_state_file_stops_nothing(tmp_path):
+    (tmp_path / "file").write_text('{"version": 2')
+    assert StateFile(tmp_path / "file").memory.silent_meals == {}
+    state, alerts = StateFile(tmp_path / "file" / "state.json"), {}
+    state.memory.silent_meals["spoon"] = 1
+    assert "cannot write" in eventually(lambda: state.tend(alerts) or alerts)["state"]

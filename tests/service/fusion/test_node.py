@@ -1,0 +1,88 @@
+"""The live node as a supervised process. The test plays the part of the drivers."""
+
+import os
+import shutil
+import signal
+import threading
+from contextlib import contextmanager
+from itertools import pairwise
+
+from tests.support.results import DEADLINE_S, eventually, free_endpoint
+from tests.support.two_utensils import shake
+from worktop.service import subscribe
+from worktop.service.bus import sensors
+from worktop.service.bus.wire import decode, encode
+from worktop.service.config import Config
+from worktop.service.messages import Heartbeat
+from worktop.service.supervisor.daemon import Daemon
+
+
+@contextmanager
+def cutting(daemon):
+    done = threading.Event()
+
+    def drive():
+        with sensors.connect_data(daemon.endpoints) as data:
+            data.send_multipart([b"accel", b"junk"])
+            data.send_multipart(encode(Heartbeat(time_ns=daemon.clock.now_ns() + 10**15, source="receiver")))
+            while not done.wait(0.1):
+                data.send_multipart(encode(shake("knife", daemon.clock.now_ns())))
+
+    thread = threading.Thread(target=drive)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def until(results, topic, condition):
+    def attempt():
+        while result := results.receive(0.1):
+            if result.topic == topic and condition(result):
+                return result
+        return None
+
+    return eventually(attempt)
+
+
+def test_a_day_in_the_life(model, other_model, tmp_path):
+    path = shutil.copy(model, tmp_path / "kitchen.model")
+    config = Config(
+        folder=tmp_path,
+        model=path,
+        utensils={"knife": 1, "spoon": 2},
+        results={"endpoint": free_endpoint()},
+        supervisor={"stall_s": DEADLINE_S},
+    )
+    with (
+        subscribe(endpoint=config.results.endpoint) as results,
+        subscribe("event", endpoint=config.results.endpoint) as events,
+        Daemon(config, drivers={}, private=True) as daemon,
+        sensors.connect_tap(daemon.endpoints) as tap,
+    ):
+        assert until(results, "activity", lambda a: True).status == "unavailable"
+        with cutting(daemon):
+            until(results, "activity", lambda a: (a.label, a.status) == ("cut", "ok"))
+            counts = until(results, "health", lambda h: h.status == "ok").counts
+            assert (counts["malformed_messages"], counts["refused_stamps"]) == (1, 1)
+            tapped = [sensors.decode_tap(tap.recv_multipart()) for _ in range(5)]
+            assert all(b.position == a.position + 1 for a, b in pairwise(tapped))
+            assert {decode(one.parts).topic for one in tapped} <= {"heartbeat", "accel"}
+
+            path.write_bytes(b"broken")
+            daemon.reload()
+            assert "kitchen.model" in until(results, "health", lambda h: h.alerts).alerts[0]
+            until(results, "activity", lambda a: a.label == "cut")
+
+            shutil.copy(other_model, path)
+            daemon.reload()
+            until(results, "activity", lambda a: a.label == "chop")
+            until(results, "health", lambda h: not h.alerts)
+
+            fusion = daemon.status().processes["fusion"]
+            assert (fusion.restarts, fusion.counts["refused_stamps"]) == (0, 1)
+            os.kill(fusion.pid, signal.SIGTERM)
+            assert until(events, "event", lambda e: e.reason == "shutdown").label == "chop"
+        assert "knife" in eventually(lambda: list(tmp_path.glob("kitchen.state.json")))[0].read_text()
