@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test check-data lint demo-model
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml deploy/constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint deploy/constraints.txt --editable '.[dev]'
+	$(BIN)/python -m worktop.tools.demo.warm
+	touch $@
+
+demo: install
+	$(BIN)/worktop demo
+
+test: install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+
+check-data: install
+	$(if $(DATA),,$(error Name the folder of public data sets: make check-data DATA=<folder>))
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 -m data --data '$(DATA)'
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo-model: install
+	$(BIN)/python -m worktop.tools.demo.rebuild

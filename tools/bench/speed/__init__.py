@@ -1,0 +1,1 @@
+"""The cost of the fusion step, stage by stage."""
