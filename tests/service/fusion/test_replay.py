@@ -5,12 +5,14 @@ import time
 import pytest
 
 from tests.support.cli import WORKTOP, worktop
-from tests.support.results import free_endpoint
+from tests.support.results import eventually, free_endpoint
 from tests.support.two_utensils import CAMERA_RIG, RIG, cooking
 from worktop.service import WorktopError
+from worktop.service.client import subscribe_beside
 from worktop.service.config import Config
 from worktop.service.fusion.predict import predict
 from worktop.service.recordings import Recording, write_recording
+from worktop.tools.replay import privately, replay_daemon
 
 
 def record(path, rig, messages):
@@ -69,3 +71,17 @@ def test_a_replay_that_fails_says_why_instead_of_hanging(meal, tmp_path, worktop
 @pytest.mark.parametrize("command", ["predict", "replay"])
 def test_a_missing_recording_is_one_clear_message(command, tmp_path):
     assert "absent.mcap: No such file" in worktop(command, tmp_path / "absent.mcap", ok=False).stderr
+
+
+def test_a_replay_held_up_by_a_subscriber_still_stops_when_told(tmp_path):
+    path = record(tmp_path / "long.mcap", RIG, cooking(900))
+    with privately(Config()) as config, subscribe_beside(config.results, (), ["replay"]):
+        daemon = replay_daemon(path, config, subscribers=1)
+
+        def sent():
+            time.sleep(0.3)
+            return daemon.status().processes["fusion"].counts.get("utensils_sent", 0)
+
+        with daemon:  # leaving raises if fusion has to be killed
+            eventually(lambda: 1000 < sent() == sent())
+            assert sent() < 9000
