@@ -1,0 +1,1 @@
+"""What the cook does, written as motions of hands and things."""

@@ -1,0 +1,125 @@
+"""Whole performances: a salad with its steps in a drawn order, and a crowd for benchmarks."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from worktop.drivers.simulator.acting import dressing, salad
+from worktop.drivers.simulator.acting.gestures import cycle, wander
+from worktop.drivers.simulator.acting.kitchen import Kitchen
+from worktop.drivers.simulator.acting.person import Person
+from worktop.drivers.simulator.acting.style import Style
+from worktop.drivers.simulator.motion import pose
+from worktop.models.labels import NULL
+
+
+class Step(NamedTuple):
+    act: Callable[[Kitchen, float], None]
+    core_s: float
+    handling_s: float
+    """Roughly how long fetching and putting back take. A slower pace adds their share to the core."""
+
+
+_OIL, _PEPPER = Step(dressing.add_oil, 2.0, 5), Step(dressing.add_pepper, 3.0, 3)
+_UNSENSED = Step(dressing.add_vinegar, 1.0, 5), Step(dressing.add_salt, 1.6, 3)
+
+
+def make_salad(kitchen: Kitchen, pace: float) -> float:
+    """Act a whole meal, and say how many seconds it takes."""
+    cook, rng = kitchen.cook, kitchen.rng
+    cook.main.time_s = cook.other.time_s = rng.uniform(0.5, 1.2)
+    steps = _draw_order(kitchen)
+    for before in rng.choice(np.arange(2, len(steps)), 3, replace=False):
+        chore = (_wipe, _tidy, _dither)[rng.integers(3)]
+        steps.insert(int(before), Step(chore, 1.2, 1.5))
+    # Lengths vary from step to step far more than a meal's total does.
+    lengths = np.array([step.core_s for step in steps]) * rng.uniform(0.65, 1.35, len(steps))
+    lengths *= sum(step.core_s for step in steps) / lengths.sum()
+    for step, core_s in zip(steps, lengths, strict=True):
+        step.act(kitchen, max(0.8, pace * core_s + (pace - 1) * step.handling_s))
+        kitchen.marks.append((cook.together(), NULL))
+    for hand in cook.hands:
+        hand.rest()
+    return cook.together() + 0.5
+
+
+def crowd(kitchen: Kitchen, seconds: float) -> None:
+    """Five people keep every utensil, the bowl and the plate circling from before the start."""
+    rng = kitchen.rng
+    kitchen.people = [
+        Person(
+            replace(Style.of(int(rng.integers(999))), long_sleeves=True, shirt_pattern="checks"),
+            rng,
+            x_m,
+            edge,
+        )
+        for x_m, edge in ((-0.36, 1), (0, 1), (0.36, 1), (-0.25, -1), (0.25, -1))
+    ]
+    hands = [hand for person in kitchen.people for hand in person.hands]
+    names = [name for name in kitchen.things if name not in ("vinegar_bottle", "salt_shaker")]
+    for hand, name in zip(hands, rng.permutation(names), strict=True):
+        thing, (x_m, y_m) = kitchen.things[name], hand.free.home[:2]
+        hand.time_s = -4
+        hand.take(thing, pose())
+        hand.carry(pose(0.75 * x_m, 0.1 * y_m, rng.uniform(0.12, 0.2), thing.home[3], 0.3))
+        loops = cycle(rng, rng.uniform(1, 1.4), pose(0.06, pitch=0.25), pose(y=0.05, roll=0.3), 0.08)
+        thing.gesture(-1, seconds + 1, loops)
+        hand.time_s = seconds + 1
+        hand.let_go()
+
+
+def _draw_order(kitchen: Kitchen) -> list[Step]:
+    """Shuffle the steps as far as the recipe allows."""
+    rng = kitchen.rng
+    seasonings = [_OIL, _PEPPER, *_UNSENSED]
+    order = rng.permutation(len(seasonings))
+    while seasonings[order[0]] in _UNSENSED:  # a meal opens with a named activity
+        order = rng.permutation(len(seasonings))
+    chains = [[*(seasonings[i] for i in order), Step(dressing.mix_dressing, 4.5, 2.5)]]
+    for name in kitchen.ingredients:
+        chains.append([Step(partial(salad.cut_and_place, name=name), 8, 4)])
+        if name == "cucumber":
+            chains[-1].insert(0, Step(salad.peel_cucumber, 6, 2.5))
+    steps = []
+    chain = chains[rng.integers(len(chains))]
+    while any(chains):
+        if not chain or rng.uniform() < 0.3:
+            unfinished = [candidate for candidate in chains if candidate]
+            chain = unfinished[rng.integers(len(unfinished))]
+        steps.append(chain.pop(0))
+    finish = [Step(salad.mix_ingredients, 5, 3), Step(dressing.add_dressing, 3, 4)]
+    return [*steps, *finish[:: rng.choice((-1, 1))], Step(salad.serve_salad, 5, 4.5)]
+
+
+def _wipe(kitchen: Kitchen, seconds: float) -> None:
+    hand, cloth = kitchen.cook.other, kitchen.things["cloth"]
+    hand.take(cloth)
+    kitchen.cook.main.rest()
+    hand.carry(kitchen.board + pose(0.05 * hand.side, 0.03, cloth.home[2], cloth.home[3]), 0.06)
+    hand.repeat(seconds, 1.6, pose(0.045, yaw=0.15), pose(y=0.025))
+    hand.put_down()
+
+
+def _tidy(kitchen: Kitchen, seconds: float) -> None:
+    """Pick up a utensil, think better of it, and put it back."""
+    hand = kitchen.cook.main
+    thing = kitchen.things[
+        kitchen.rng.choice(("knife", "peeler", "large_spoon", "small_spoon", "oil_bottle"))
+    ]
+    hand.take(thing)
+    kitchen.cook.other.rest()
+    hand.carry(thing.pose + pose(-0.06 * hand.side, 0.02, 0.07, 0.3, -0.15))
+    hand.time_s += seconds / 2
+    hand.put_down()
+
+
+def _dither(kitchen: Kitchen, seconds: float) -> None:
+    """Both hands move with nothing in them."""
+    for hand in kitchen.cook.hands:
+        hand.hover(pose(0.09 * hand.side, 0.12, 0.12) + kitchen.rng.normal(0, pose(0.04, 0.05, 0.02)))
+        waving = wander(kitchen.rng, pose(0.03, 0.03, 0.015, 0.3, 0.3), 0.4, 2)
+        hand.free.gesture(hand.time_s - 0.2, hand.time_s + seconds + 0.2, waving)
+        hand.time_s += seconds

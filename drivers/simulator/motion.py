@@ -1,0 +1,135 @@
+"""Rigid motion that can be differentiated twice.
+
+Kitchen axes are in metres: x to the picture's right, y to its top (where the cook stands), z up from
+the surface. A pose is (x, y, z, yaw, pitch, roll); positive pitch dips a body's own x axis.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from worktop.models.arrays import Floats
+
+Vector = Sequence[float] | Floats
+Shape = Callable[[Floats], Floats]
+"""From seconds since a gesture began, (n,), to offsets of a pose, (n, 6)."""
+
+
+def pose(
+    x: float = 0, y: float = 0, z: float = 0, yaw: float = 0, pitch: float = 0, roll: float = 0
+) -> Floats:
+    return np.array([x, y, z, yaw, pitch, roll], float)
+
+
+def rotations(poses: Floats) -> Floats:
+    """(..., 6) poses to (..., 3, 3) matrices from body axes to kitchen axes."""
+    angles = poses.T[3:]
+    (cy, cp, cr), (sy, sp, sr) = np.cos(angles), np.sin(angles)
+    columns = [
+        [cy * cp, sy * cp, -sp],
+        [cy * sp * sr - sy * cr, sy * sp * sr + cy * cr, cp * sr],
+        [cy * sp * cr + sy * sr, sy * sp * cr - cy * sr, cp * cr],
+    ]
+    return np.array(columns).T
+
+
+def locate(poses: Floats, point: Vector) -> Floats:
+    """Where a point fixed in a body is in the kitchen."""
+    return poses[..., :3] + np.einsum("...ij,j->...i", rotations(poses), np.asarray(point, float))
+
+
+def aim(point: Vector, target: Vector, yaw: float, pitch: float = 0, roll: float = 0) -> Floats:
+    """The pose with these angles that puts a body's `point` on `target`."""
+    aimed = pose(0, 0, 0, yaw, pitch, roll)
+    aimed[:3] = np.asarray(target)[:3] - locate(aimed, point)
+    return aimed
+
+
+def ease(progress: Floats) -> Floats:
+    """The minimum-jerk path from 0 to 1, which human reaches follow."""
+    s = np.clip(progress, 0, 1)
+    return s * s * s * (10 + s * (6 * s - 15))
+
+
+def _arch(progress: Floats) -> Floats:
+    s = np.clip(progress, 0, 1)
+    parabola = 4 * s * (1 - s)
+    return parabola * parabola * parabola
+
+
+def _during(times_s: Floats, start_s: float, end_s: float) -> slice:
+    return slice(*times_s.searchsorted((start_s, end_s)))
+
+
+class Track:
+    """A pose over time: a sum of moves, which last, and gestures, which fade in and out."""
+
+    def __init__(self, home: Floats) -> None:
+        self.home = home
+        self.pose = home
+        """Where the moves so far end."""
+        self._moves: list[tuple[float, float, Floats, float]] = []
+        self._gestures: list[tuple[float, float, Shape, float]] = []
+
+    def move(self, start_s: float, end_s: float, target: Floats, lift_m: float = 0) -> None:
+        self._moves.append((start_s, end_s, target - self.pose, lift_m))
+        self.pose = target
+
+    def gesture(self, start_s: float, end_s: float, shape: Shape, fade_s: float = 0.4) -> None:
+        self._gestures.append((start_s, end_s, shape, fade_s))
+
+    def at(self, times_s: Floats) -> Floats:
+        """(n, 6) poses at sorted times."""
+        poses = np.zeros((len(times_s), 6))
+        finished = np.zeros((len(times_s) + 1, 6))
+        for start_s, end_s, change, lift_m in self._moves:
+            span = _during(times_s, start_s, end_s)
+            progress = (times_s[span] - start_s) / (end_s - start_s)
+            poses[span] += ease(progress)[:, None] * change
+            poses[span, 2] += lift_m * _arch(progress)
+            finished[span.stop] += change
+        for start_s, end_s, shape, fade_s in self._gestures:
+            span = _during(times_s, start_s, end_s)
+            since_s = times_s[span] - start_s
+            fade = ease(since_s / fade_s) * ease((end_s - times_s[span]) / fade_s)
+            poses[span] += fade[:, None] * shape(since_s)
+        return poses + finished[:-1].cumsum(axis=0) + self.home
+
+
+class Seat(NamedTuple):
+    start_s: float
+    end_s: float
+    carrier: Track
+    offset: Floats
+    lift_m: float
+
+
+class Rider:
+    """Something that goes with one track after another: a hand, or a slice of cucumber."""
+
+    def __init__(self, carrier: Track, offset: Floats) -> None:
+        self._seats = [Seat(-1e3, -1e3 + 1, carrier, offset, 0)]
+
+    @property
+    def position(self) -> Floats:
+        """Where the moves so far end."""
+        return locate(self._seats[-1].carrier.pose, self._seats[-1].offset[:3])
+
+    def ride(self, start_s: float, end_s: float, carrier: Track, offset: Floats, lift_m: float = 0) -> None:
+        """Cross over to `offset`, in the carrier's axes, between the two times, and stay there."""
+        self._seats.append(Seat(start_s, end_s, carrier, offset, lift_m))
+
+    def at(self, times_s: Floats, carriers: Mapping[Track, Floats]) -> Floats:
+        """(n, 6) poses at sorted times, given the carriers' poses at the same times."""
+        poses = np.zeros((len(times_s), 6))
+        left_s = [seat.end_s for seat in self._seats[1:]] + [np.inf]
+        for seat, until_s in zip(self._seats, left_s, strict=True):
+            span = _during(times_s, seat.start_s, until_s)
+            carrier = carriers[seat.carrier][span]
+            seated = np.hstack([locate(carrier, seat.offset[:3]), carrier[:, 3:] + seat.offset[3:]])
+            progress = (times_s[span] - seat.start_s) / (seat.end_s - seat.start_s)
+            share = ease(progress)[:, None]
+            poses[span] = share * seated + (1 - share) * poses[span]
+            poses[span, 2] += seat.lift_m * _arch(progress)
+        return poses
