@@ -47,9 +47,8 @@ def _mend_enumerations(metaclass: Any) -> None:
 
     def add_members(enumeration: Any, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
         base.__init__(enumeration, name, bases, namespace)
-        for member, value in namespace.get("_names_", {}).items():
-            setattr(enumeration, member, enumeration(value))
-            enumeration._values_[value] = member
+        for member in namespace.get("_names_", {}):
+            setattr(enumeration, member, enumeration(namespace[member]))
 
     metaclass.__new__ = staticmethod(lambda *arguments: base.__new__(*arguments))
     metaclass.__init__ = add_members

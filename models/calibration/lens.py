@@ -34,6 +34,11 @@ def camera_matrix(lens: Lens, size: Size) -> Floats:
     return matrix
 
 
+def board_points(board: Size) -> Floats:
+    """(corners, 3) on the board itself, in squares."""
+    return np.array([(x, y, 0) for y in range(board[1]) for x in range(board[0])], np.float32)
+
+
 def find_corners(picture: Picture, board: Size) -> Floats | None:
     """(corners, 2) pixels, if the picture shows the whole of a board with that many inner corners."""
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
@@ -58,10 +63,9 @@ def fit_lens(views: Sequence[Floats], board: Size, size: Size) -> LensFit:
             f"a board of {board[0]}×{board[1]} inner corners is whole in {len(views)} views, and "
             f"{MIN_VIEWS} are needed; count the corners where four squares meet"
         )
-    flat = np.array([(x, y, 0) for y in range(board[1]) for x in range(board[0])], np.float32)
     seen = [view.astype(np.float32) for view in views]
     error_px, matrix, distortion, rotations, _ = cv2.calibrateCamera(
-        [flat] * len(views), seen, size, np.eye(3), np.zeros(5)
+        [board_points(board)] * len(views), seen, size, np.eye(3), np.zeros(5)
     )
     normals = np.array([cv2.Rodrigues(rotation)[0][:, 2] for rotation in rotations])
     if np.abs(normals @ normals.T).min() > np.cos(np.radians(MIN_TURN_DEGREES)):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from worktop.models.arrays import Bools, Floats
-from worktop.models.calibration.lens import Size, camera_matrix
+from worktop.models.calibration.lens import Size, board_points, camera_matrix
 from worktop.models.errors import WorktopError
 from worktop.models.rig import Camera, Lens
 
@@ -97,6 +97,15 @@ def marked_plane(cloud_m: Floats, marks_px: Sequence[tuple[int, int]]) -> Plane:
     if np.ptp(centred @ np.linalg.svd(centred)[2][1]) < _MIN_TRIANGLE_HEIGHT_M:
         raise WorktopError("the marked points are nearly in a line; spread them over the surface")
     return _fit(points_m)
+
+
+def board_plane(corners_px: Floats, board: Size, square_m: float, lens: Lens, size: Size) -> Plane:
+    """Of a chessboard that lies on the surface, for a camera with no depth."""
+    flat_m = board_points(board) * square_m
+    _, turn, shift_m = cv2.solvePnP(
+        flat_m, corners_px, camera_matrix(lens, size), np.array(lens.distortion, float)
+    )
+    return _fit(np.asarray(flat_m @ cv2.Rodrigues(turn)[0].T + shift_m.ravel()))
 
 
 def _point_at(cloud_m: Floats, x: int, y: int) -> Floats:

@@ -1,0 +1,1 @@
+"""Getting a kitchen ready: `init`, `doctor` and `calibrate`."""
