@@ -78,7 +78,7 @@ class SupervisorConfig(Table):
     """How long a driver may take to start, or to open its device."""
     fusion_startup_s: Positive = 240
     """The first start compiles the hot loops."""
-    stall_s: float = Field(default=1.5, ge=0.5)
+    stall_s: float = Field(default=1.0, ge=0.5)
     """How long a running process may sit blocked or frozen without reporting progress."""
     backoff_s: Positive = 2
     """The longest pause before a process that keeps failing is started again."""
