@@ -19,7 +19,11 @@ class Device:
 
     def __init__(self, openni2: Any, file: Path | None) -> None:
         self._openni2 = openni2
-        self.handle = openni2.Device.open_file(os.fsencode(file)) if file else openni2.Device.open_any()
+        if file:
+            with file.open("rb") as opened:  # the library crashes on a name that is not ASCII
+                self.handle = openni2.Device.open_file(b"/proc/self/fd/%d" % opened.fileno())
+        else:
+            self.handle = openni2.Device.open_any()
         self._depth = self.handle.create_depth_stream()
         self._colour = self.handle.create_color_stream()
         if self._colour is None:

@@ -22,7 +22,6 @@ def kinect_frames(
 ) -> Generator[Frame | None, None, None]:
     """Of the first Kinect, or of an .oni file in a loop; None while there is nothing. Ends in `Absent`."""
     try:
-        _check_present(file)
         device = Device(openni2, file)
         device.start()
         pairer = Pairer()
@@ -30,14 +29,13 @@ def kinect_frames(
         while patience:
             image = device.read(_POLL_S)
             patience = _READS_BEFORE_STALL if image and not image.is_depth else patience - 1
-            yield from pairer.add(image, now_ns()) or [None]
-            _check_present(file)
+            yield from pairer.add(image, now_ns())
+            yield None
+            if file:
+                file.stat()  # a file that vanishes is an unplugged camera
         raise Absent(f"{file or 'the Kinect'} has stopped sending pictures")
+    except OSError as error:
+        raise Absent(f"{file}: {error.strerror}") from error
     except OpenNIError as error:
-        what = f"{file} cannot be played" if file else "no Kinect can be opened; `worktop doctor` says why"
+        what = f"{file} cannot be played" if file else "no Kinect opens: it is absent, busy or forbidden"
         raise Absent(f"{what} ({reason(error)})") from error
-
-
-def _check_present(file: Path | None) -> None:
-    if file and not file.exists():
-        raise Absent(f"{file} does not exist")

@@ -64,7 +64,7 @@ def listen(config: Config, role: Role, seconds: float) -> Generator[Frame | Acce
 
 def _device(config: Config, role: Role) -> str | None:
     if role == "camera":
-        return config.camera and source_of(config).address
+        return source_of(config).address if config.camera else None
     port = config.receiver.port
     return port if port == "auto" else str((config.folder / port).resolve())
 
@@ -93,7 +93,8 @@ def _from_driver(config: Config, role: Role) -> Generator[Message | None, None, 
                     cause = "check the cable and power, or that the file is whole"
                     raise WorktopError(f"the {role}'s driver crashed ({signal.strsignal(-code)}); {cause}")
                 raise WorktopError("".join(driver.output()[-1:]).removeprefix("CRITICAL "))
-            yield from messages or [None]
+            yield from messages
+            yield None
 
 
 def _from_daemon(daemon: RunningDaemon, role: Role) -> Generator[Message | None, None, None]:

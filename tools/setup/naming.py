@@ -24,7 +24,7 @@ def find_shaken(
         pass
     names = {device_id: name for name, device_id in named.items()}
     recent: dict[int, deque[tuple[float, Packet]]] = defaultdict(lambda: deque(maxlen=_PACKETS))
-    deframer, said = Deframer(), set()
+    deframer, said = Deframer(), set[str]()
     deadline = time.monotonic() + timeout_s
     while (now := time.monotonic()) < deadline:
         for packet in filter(None, map(decode, deframer.feed(port.read(0.1)))):
