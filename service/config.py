@@ -24,8 +24,12 @@ LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 """Relative to the configuration file, not to wherever the command was started."""
 
 
+def _keyword_in_any_case(source: str) -> str:
+    return "kinect" if source.lower() == "kinect" else source
+
+
 class CameraConfig(Camera):
-    source: str = "kinect"
+    source: Annotated[str, Field(min_length=1), AfterValidator(_keyword_in_any_case)] = "kinect"
     """`kinect`, an .oni file, a webcam (/dev/video0), a stream's URL or a video file."""
     openni_directory: LocalPath | None = None
     """Where OpenNI2 is, if not where the system keeps it."""

@@ -39,7 +39,7 @@ def source_of(config: Config) -> Source:
     if config.camera is None:
         raise WorktopError("the configuration has no [camera] table")
     address = config.camera.source
-    if address.lower() == "kinect":
+    if address == "kinect":
         return Source("kinect", "kinect")
     if "://" in address:
         return Source("stream", address)

@@ -22,7 +22,7 @@ def start(source, **camera):
 @pytest.mark.parametrize(
     ("address", "kind"),
     [
-        ("kinect", "kinect"),
+        ("Kinect", "kinect"),
         ("a.ONI", "oni"),
         ("/dev/video9", "webcam"),
         ("rtsp://a/b", "stream"),
