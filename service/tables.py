@@ -22,6 +22,10 @@ _GROUPED = re.compile(r"-?[1-9]\d{0,2}([ ,.'\u00a0\u202f])\d{3}(?:\1\d{3})*(?!\1
 _THOUSANDS_OR_DECIMAL = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
+class NoHeader(WorktopError):
+    """The file is not this kind of table, though it may be another."""
+
+
 def read_lines(path: Path) -> Iterator[str]:
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -33,6 +37,11 @@ def read_lines(path: Path) -> Iterator[str]:
         raise WorktopError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
     except OSError as error:
         raise WorktopError(f"{path}: {error.strerror}") from error
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    text = line.strip() if separator == " " else line
+    return next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
 
 
 def as_text(name: str) -> str:
@@ -149,8 +158,7 @@ def _find_header(
     nearest, missing = 1, list(columns)
     for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
         for separator in _SEPARATORS:
-            text = line.strip() if separator == " " else line
-            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+            cells = split_line(line, separator)
             found = [headings.get(_key(cell)) for cell in cells]
             absent = [column for column in columns if column not in found]
             if not absent:
@@ -160,4 +168,4 @@ def _find_header(
             if len(absent) < len(missing):
                 nearest, missing = number, absent
     cause = "there is no header" if len(missing) == len(columns) else f"no column {', '.join(missing)}"
-    raise WorktopError(f"{path}, line {nearest}: {cause}; the header should be {','.join(columns)}")
+    raise NoHeader(f"{path}, line {nearest}: {cause}; the header should be {','.join(columns)}")

@@ -9,11 +9,12 @@ from typing import BinaryIO
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from worktop.models.errors import WorktopError, explain
-from worktop.models.inputs import NS_PER_S, Input
+from worktop.models.inputs import NS_PER_S, Frame, Input, Samples
 from worktop.models.labels import Interval
 from worktop.service.bus import wire
-from worktop.service.bus.payloads import to_input
-from worktop.service.messages import Accel, Frame, Heartbeat, Message, Truth
+from worktop.service.bus.payloads import frame_of, samples_of, to_input
+from worktop.service.messages import Accel, Heartbeat, Message, Truth
+from worktop.service.messages import Frame as FrameMessage
 from worktop.service.recordings import container
 from worktop.service.recordings.header import VERSION, Header
 from worktop.service.recordings.labels import labels_beside, read_labels
@@ -81,8 +82,17 @@ class Recording:
         """What the pipeline was fed, in the same order."""
         with self._reporting():
             for _, message in self.messages():
-                if isinstance(message, (Heartbeat, Accel, Frame)):
+                if isinstance(message, (Heartbeat, Accel, FrameMessage)):
                     yield to_input(message)
+
+    def frames(self) -> Iterator[Frame]:
+        """In colour, whereas `inputs` decodes only what the pipeline needs."""
+        with self._reporting():
+            yield from (frame_of(m) for _, m in self.messages() if isinstance(m, FrameMessage))
+
+    def samples(self) -> Iterator[Samples]:
+        with self._reporting():
+            yield from (samples_of(m) for _, m in self.messages() if isinstance(m, Accel))
 
     def locations(self) -> Iterator[tuple[int, dict[str, tuple[float, float] | None]]]:
         """Times and the true pixel of each utensil. Only simulated recordings have any."""

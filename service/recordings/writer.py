@@ -68,7 +68,7 @@ class RecordingWriter:
         if self.losses != self._noted_losses:
             self._noted_losses = self.losses.copy()
             self._note("losses", json.dumps(self.losses))
-        self._mcap.flush()
+        self._mcap.flush()  # type: ignore[no-untyped-call]
         self._chunk_start_ns = None
 
     def finish(self) -> None:

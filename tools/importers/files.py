@@ -1,15 +1,21 @@
 """`worktop import files`: a user's own samples, video and labels."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from worktop.models.errors import WorktopError
-from worktop.models.inputs import nanoseconds
+from worktop.models.inputs import Frame, Samples, nanoseconds
+from worktop.models.labels import Interval
 from worktop.service.config import Config
 from worktop.service.files import check_output
 from worktop.service.recordings import Compression, Recording, read_labels
-from worktop.tools.importers.readings import check_units, read_accel_csv
+from worktop.service.tables import MAX_SECONDS, NoHeader
+from worktop.tools.importers.elan import read_elan
+from worktop.tools.importers.readings import check_units, named, read_accel_csv
 from worktop.tools.importers.session import Session
+from worktop.tools.importers.synchronization import parse_mark, synchronize
+from worktop.tools.importers.waxrec import Log, is_waxrec, read_waxrec
 
 
 def import_files(
@@ -20,21 +26,61 @@ def import_files(
     labels: Path | None = None,
     subject: str | None = None,
     video_offset_s: float = 0,
+    sync: Sequence[str] = (),
+    tier: str | None = None,
     config: Config | None = None,
     compression: Compression | None = None,
     force: bool = False,
 ) -> Recording:
+    """`config` gives the camera's geometry, names for device ids and, unless it is passed, `compression`."""
     if not (accel or video):
         raise WorktopError("nothing to import: give --accel, --video or both")
+    if not abs(video_offset_s) <= MAX_SECONDS:
+        raise WorktopError(f"--video-offset {video_offset_s} is not a time in seconds")
+    if sync and not accel:
+        raise WorktopError("--sync moves the samples, so it needs --accel")
+    if any(path and output.exists() and output.samefile(path) for path in (accel, video, labels)):
+        raise WorktopError(f"{output} is one of the inputs; choose another name")
     check_output(output, force=force)
-    session = Session(labels=read_labels(labels) if labels else (), subject=subject)
-    if accel:
-        session = replace(session, devices=read_accel_csv(accel))
-        check_units(accel, session.devices)
-    if video:
-        from worktop.drivers.video_file import read_video  # OpenCV is slow to import
+    config = config or Config()
+    offset_ns = nanoseconds(video_offset_s)
+    devices = _read_samples(accel, sync, offset_ns, config) if accel else []
+    is_this_kitchen = devices and all(device.utensil in config.utensils for device in devices)
+    session = Session(
+        devices=devices,
+        frames=_read_frames(video, offset_ns) if video else (),
+        labels=_read_labels(labels, tier, offset_ns) if labels else (),
+        subject=subject,
+        utensils=list(config.utensils) if is_this_kitchen else (),
+    )
+    return session.write(output, config, compression or config.recording, force=force)
 
-        offset_ns = nanoseconds(video_offset_s)
-        frames = (replace(frame, time_ns=frame.time_ns + offset_ns) for frame in read_video(video))
-        session = replace(session, frames=frames)
-    return session.write(output, config or Config(), compression, force=force)
+
+def _read_samples(path: Path, sync: Sequence[str], offset_ns: int, config: Config) -> list[Samples]:
+    try:
+        log = Log(read_accel_csv(path))
+    except NoHeader:
+        if not is_waxrec(path):
+            raise
+        log = read_waxrec(path)
+    devices = named(path, log.devices, {str(number): name for name, number in config.utensils.items()})
+    check_units(path, devices)
+    marks = [parse_mark(text, log.start) for text in sync]
+    marks = [mark._replace(video_ns=mark.video_ns + offset_ns) for mark in marks]
+    return synchronize(devices, marks, "--sync") if marks else devices
+
+
+def _read_frames(path: Path, offset_ns: int) -> Iterator[Frame]:
+    from worktop.drivers.video_file import read_video  # OpenCV is slow to import
+
+    return (replace(frame, time_ns=frame.time_ns + offset_ns) for frame in read_video(path))
+
+
+def _read_labels(path: Path, tier: str | None, offset_ns: int) -> list[Interval]:
+    try:
+        return read_labels(path)
+    except NoHeader:
+        # ELAN's times are those of the video that it showed.
+        if (labels := read_elan(path, tier, offset_ns)) is None:
+            raise
+        return labels

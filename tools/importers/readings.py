@@ -1,11 +1,13 @@
 """Accelerometer readings from a file, and the checks that every format shares."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from worktop.models.arrays import Ints
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import NS_PER_S, Samples
 from worktop.models.rig import MAX_SAMPLE_RATE_HZ, MAX_UTENSILS
@@ -90,6 +92,14 @@ def _in_order(path: Path, samples: Samples) -> Samples:
     return Samples(samples.utensil, times_ns[keep], xyz_g[keep])
 
 
+def named(path: Path, devices: Sequence[Samples], names: Mapping[str, str]) -> list[Samples]:
+    """Device ids become utensils' names. One that `names` lacks stays as it is."""
+    renamed = [replace(device, utensil=names.get(device.utensil, device.utensil)) for device in devices]
+    if len({device.utensil for device in renamed}) < len(renamed):
+        raise WorktopError(f"{path}: two of its devices would get the same utensil's name")
+    return renamed
+
+
 def check_units(path: Path, devices: Sequence[Samples]) -> None:
     """Refuse what is plainly not g and seconds, or is too fast."""
     typical_g = np.median(np.linalg.norm(np.concatenate([d.xyz_g for d in devices]), axis=1))
@@ -113,13 +123,18 @@ def check_units(path: Path, devices: Sequence[Samples]) -> None:
 
 
 def awake_rate_hz(devices: Sequence[Samples]) -> float | None:
-    """The median leaves out sleep; the mean of the steps near it undoes the rounding of stamps."""
-    steps_ns = np.concatenate([np.diff(device.times_ns) for device in devices])
+    rate_hz = usual_rate_hz([device.times_ns for device in devices])
+    return rate_hz and float(f"{rate_hz:.3g}")
+
+
+def usual_rate_hz(series_ns: Sequence[Ints]) -> float | None:
+    """The median leaves out gaps; the mean of the steps near it undoes the rounding of stamps."""
+    steps_ns = np.concatenate([np.empty(0), *map(np.diff, series_ns)])
     steps_ns = steps_ns[steps_ns > 0]
     if not len(steps_ns):
         return None
     usual_ns = np.quantile(steps_ns, 0.5, method="lower")
-    return float(f"{NS_PER_S / steps_ns[np.abs(steps_ns - usual_ns) <= 0.6 * usual_ns].mean():.3g}")
+    return float(NS_PER_S / steps_ns[np.abs(steps_ns - usual_ns) <= 0.6 * usual_ns].mean())
 
 
 def is_signed(devices: Sequence[Samples]) -> bool | None:

@@ -35,18 +35,20 @@ class Session:
     frames: Iterable[Frame] = ()
     labels: Sequence[Interval] = ()
     subject: str | None = None
-    utensils: Iterable[str] = ()
-    """Those that belong to the rig even if they never moved."""
+    utensils: Sequence[str] = ()
+    """All that the rig has, moved or not, if that is known."""
 
     def write(
-        self, output: Path, config: Config, compression: Compression | None = None, *, force: bool = False
+        self, output: Path, config: Config, compression: Compression, *, force: bool = False
     ) -> Recording:
+        """`config` gives the camera's geometry."""
         frames = iter(self.frames)
         first = next(frames, None)
         rig = Rig(
             camera=Camera() if first else None,
             utensils=tuple(sorted({*self.utensils, *(device.utensil for device in self.devices)})),
-            sample_rate_hz=awake_rate_hz(self.devices) if self.devices else None,
+            lists_all=bool(self.utensils),
+            sample_rate_hz=awake_rate_hz(self.devices),
             signed=is_signed(self.devices),
         )
         stamp = Stamper("replay", run="import")

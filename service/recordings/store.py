@@ -1,0 +1,153 @@
+"""The recorder's side of the disk: opens files, turns segments, and outlives a disk that fails."""
+
+import errno
+import itertools
+import logging
+import os
+import time
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from uuid import uuid4
+
+from worktop.models.inputs import NS_PER_S
+from worktop.models.rig import Rig
+from worktop.service.config import RecordingConfig
+from worktop.service.messages import Message
+from worktop.service.recordings.header import Header
+from worktop.service.recordings.retention import GB, Retention, missing_bytes, segment_mark
+from worktop.service.recordings.writer import RecordingWriter
+
+RETRY_S = 5.0
+"""A disk that fails every file gets a new one no more often than this."""
+
+_SEGMENTS_IN_LIMIT = 4
+"""At least this many fit in `keep_gb`, so that deleting one never takes most of what is kept."""
+
+log = logging.getLogger(__name__)
+
+
+class _OpenFile:
+    def __init__(self, wanted: Path, header: Header, config: RecordingConfig, *, is_segment: bool) -> None:
+        for number in itertools.count(1):
+            self.path = wanted if number == 1 else wanted.with_stem(f"{wanted.stem}-{number}")
+            with suppress(FileExistsError):
+                descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+                break
+        self.file = os.fdopen(descriptor, "wb")
+        try:
+            identity = {"id": uuid4().hex, "segment": segment_mark(self.path) if is_segment else None}
+            self.writer = RecordingWriter(self.file, header.model_copy(update=identity), config)
+            self.file.flush()
+        except OSError:  # or a full disk would gain an empty file at every try
+            self.abandon()
+            self.path.unlink(missing_ok=True)
+            raise
+
+    def abandon(self) -> None:
+        with suppress(OSError):
+            self.file.close()
+
+
+class Store:
+    """Records into `output`, or without it into segments. Only `sync` lets writing start or resume."""
+
+    def __init__(self, config: RecordingConfig, rig: Rig, output: Path | None, subject: str | None) -> None:
+        self.trouble = ""
+        """Why nothing is being recorded; empty if all is well."""
+        self.retention = Retention(config)
+        self.lost = 0
+        self._config = config
+        self._output = output
+        self._folder = output.parent if output else config.directory
+        self._header = Header(id="", rig=rig, subject=subject, made="simulated" if rig.simulated else "live")
+        self._open: _OpenFile | None = None
+        self._opened_ns = 0
+        self._writable = False
+        self._next_try = 0.0
+        self._unnoted_losses: Counter[str] = Counter()
+        self._unsynced: Counter[str] = Counter()
+
+    def lose(self, losses: Counter[str]) -> None:
+        """They are noted in the next file that can be written."""
+        self._unnoted_losses += losses
+        self.lost += losses.total()
+
+    def write(self, arrival_ns: int, message: Message) -> None:
+        if self._writable:
+            try:
+                if self._file_for(arrival_ns).writer.write(arrival_ns, message):
+                    self._unsynced[message.topic] += 1
+                else:
+                    self.lost += 1  # the writer has noted it
+                return
+            except OSError as error:
+                self._fail(error)
+        self.lose(Counter([message.topic]))
+
+    def sync(self) -> None:
+        """Put everything on the disk, and check that there is room for more."""
+        try:
+            if self._open and self._writable:
+                self._commit(self._open)
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self._output:
+                path, size = (self._open.path, self._open.file.tell()) if self._open else (None, 0)
+                self.retention.make_room(path, size)
+            if missing_bytes(self._folder, self._config) > 0:
+                self.trouble = f"{self._folder} has less than min_free_gb = {self._config.min_free_gb:g} free"
+                self._writable = False
+            elif self._open:
+                self.trouble, self._writable = "", True
+            else:
+                self._writable = time.monotonic() >= self._next_try
+        except OSError as error:
+            self._fail(error)
+
+    def close(self) -> None:
+        try:
+            self._finish()
+        except OSError as error:
+            self._fail(error)
+
+    def _file_for(self, arrival_ns: int) -> _OpenFile:
+        if self._open and not self._output:
+            is_old = abs(arrival_ns - self._opened_ns) >= self._config.segment_minutes * 60 * NS_PER_S
+            if is_old or self._open.file.tell() > self._config.keep_gb * GB / _SEGMENTS_IN_LIMIT:
+                self._finish()
+        if not self._open:
+            name = f"{datetime.fromtimestamp(arrival_ns // NS_PER_S, UTC):%Y-%m-%dT%H%M%SZ}.mcap"
+            path = self._output or self._folder / name
+            self._next_try = time.monotonic() + RETRY_S
+            self._open = _OpenFile(path, self._header, self._config, is_segment=not self._output)
+            self._opened_ns = arrival_ns
+            if self._output not in (None, self._open.path):
+                log.warning("%s exists, so recording goes on in %s", self._output, self._open.path)
+        return self._open
+
+    def _commit(self, current: _OpenFile) -> None:
+        current.writer.losses += self._unnoted_losses
+        current.writer.flush()
+        self._unnoted_losses.clear()
+        os.fsync(current.file.fileno())
+        self._unsynced.clear()
+        if os.fstat(current.file.fileno()).st_nlink == 0:
+            raise OSError(errno.ENOENT, f"{current.path.name} was deleted while it was being recorded")
+
+    def _finish(self) -> None:
+        if self._open:
+            self._commit(self._open)
+            self._open.writer.finish()
+            self._open.file.close()
+            self._open = None
+
+    def _fail(self, error: OSError) -> None:
+        """The file may now end in half a record, so nothing more can follow in it."""
+        if self._open:
+            self._open.abandon()
+            self._open = None
+        self.lose(self._unsynced)
+        self._unsynced = Counter()
+        self._writable = False
+        self.trouble = f"{self._output or self._folder}: {error.strerror}"

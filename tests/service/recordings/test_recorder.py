@@ -1,0 +1,142 @@
+"""The recorder as a process, with the test in the place of fusion and the supervisor."""
+
+import itertools
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import zmq
+
+from tests.support.recordings import RIG, S, beat, knife, noise
+from tests.support.supervision import until
+from worktop.models.errors import WorktopError
+from worktop.service.bus import sensors, wire
+from worktop.service.config import Config, RecordingConfig
+from worktop.service.recordings import Recording
+from worktop.service.supervisor.launch import Launch
+
+WITH_A_DISK_THAT_HANGS = """
+import os, pathlib, time
+from worktop.service.recordings import recorder
+def hang(_):
+    while not pathlib.Path("released").exists():
+        time.sleep(0.02)
+os.fsync = hang
+recorder.run_child(recorder.record)
+"""
+
+
+class Bench:
+    def __init__(self, folder, runtime):
+        self.folder = folder
+        self.runtime = runtime
+        self.endpoints = sensors.Endpoints.inside(runtime)
+        self.tap = zmq.Context.instance().socket(zmq.XPUB)  # tells when the recorder has joined
+        self.tap.sndhwm = self.tap.linger = 0
+        self.tap.bind(self.endpoints.tap)
+        self.reports = sensors.bind_reports(self.endpoints)
+        self.positions = itertools.count()
+        self.process = None
+
+    def start(self, program=("-m", "worktop.service.recordings.recorder"), **arguments):
+        config = Config(recording=RecordingConfig(directory=self.folder, min_free_gb=0))
+        launch = Launch(
+            config=config, rig=RIG, origin="live", boot_ns=0, endpoints=self.endpoints, arguments=arguments
+        )
+        command = [sys.executable, *program, launch.save(self.runtime), "recorder"]
+        self.process = subprocess.Popen(command, cwd=self.runtime)
+        assert self.tap.poll(90_000)
+
+    def send(self, *messages):
+        for message in messages:
+            parts = sensors.encode_tap(wire.encode(message), next(self.positions), message.time_ns)
+            self.tap.send_multipart(parts)
+
+    def report(self):
+        assert self.reports.poll(90_000)
+        return wire.decode(self.reports.recv_multipart())
+
+    def saved(self):
+        with suppress(WorktopError):  # a file may not have its header yet
+            paths = sorted(self.folder.glob("*.mcap"), key=lambda path: path.stem)
+            return [message for path in paths for _, message in Recording(path).messages()]
+        return []
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(90) == 0
+
+
+@pytest.fixture
+def bench(tmp_path):
+    with tempfile.TemporaryDirectory() as runtime:  # socket paths must be short
+        bench = Bench(tmp_path, Path(runtime))
+        yield bench
+        bench.process.kill()
+        bench.process.wait()
+        bench.tap.close()
+        bench.reports.close()
+
+
+def test_one_file_is_closed_on_sigterm_with_its_losses_counted(bench):
+    path = bench.folder / "meal.mcap"
+    bench.start(output=str(path), subject="ada")
+    bench.send(knife(1), noise(2))
+    next(bench.positions), next(bench.positions)
+    bench.tap.send_multipart([b"rubbish"])
+    bench.send(beat(3))
+    until(lambda: len(bench.saved()) == 3)
+    bench.stop()
+    recording = Recording(path)
+    assert [message.topic for message in bench.saved()] == ["accel", "frame", "heartbeat"]
+    assert (recording.complete, recording.subject, recording.header.segment) == (True, "ada", None)
+    assert recording.losses == {"unknown": 2, "malformed": 1}
+
+
+def test_what_came_before_a_silence_survives_kill_9(bench):
+    bench.start()
+    sent = [knife(n * S // 10) for n in range(5)]
+    bench.send(*sent)
+    until(lambda: bench.saved() == sent)
+    bench.process.send_signal(signal.SIGKILL)
+    bench.process.wait()
+    assert bench.saved() == sent
+    assert not Recording(next(bench.folder.iterdir())).complete
+
+
+def test_a_hanging_disk_costs_frames_but_no_samples_or_reports(bench):
+    bench.start(("-c", WITH_A_DISK_THAT_HANGS))
+    bench.send(beat(0))
+    until(lambda: "not answering" in bench.report().detail)
+    frame = noise(0, 640, 480)
+    for time_ns in range(0, 100 * S, S):
+        bench.send(frame.model_copy(update={"time_ns": time_ns}), knife(time_ns))
+    for _ in range(10):
+        assert bench.report().state == "running"
+    (bench.runtime / "released").touch()
+    until(lambda: sum(message.topic == "accel" for message in bench.saved()) == 100)
+    bench.stop()
+    frames = sum(message.topic == "frame" for message in bench.saved())
+    assert frames < 100
+    assert Recording(next(bench.folder.iterdir())).losses == {"frame": 100 - frames}
+
+
+def test_a_disk_that_refuses_writes_is_reported_and_outlived(bench):
+    bench.start()
+    bench.send(knife(0))
+    until(bench.saved)
+    resource.prlimit(bench.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    bench.send(knife(1))
+    until(lambda: "not recording" in bench.report().detail)
+    resource.prlimit(bench.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    until(lambda: bench.send(beat(S)) or beat(S) in bench.saved())
+    bench.stop()
+    first, second = map(Recording, sorted(bench.folder.iterdir()))
+    assert [message for _, message in first.messages()] == [knife(0)]
+    assert second.complete
+    assert second.losses["accel"] == 1

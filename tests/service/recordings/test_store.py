@@ -1,0 +1,143 @@
+import errno
+import os
+import shutil
+from collections import Counter
+
+import pytest
+
+from tests.support.recordings import RIG, S, knife, noise, stream, text_file
+from worktop.service.config import RecordingConfig
+from worktop.service.recordings import Recording, backlog, write_recording
+from worktop.service.recordings import store as store_module
+from worktop.service.recordings.store import Store
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "recordings"
+
+
+def open_store(folder, output=None, **settings):
+    config = RecordingConfig(directory=folder, **{"segment_minutes": 2 / 60, "min_free_gb": 0, **settings})
+    store = Store(config, RIG, output, None)
+    store.sync()
+    return store
+
+
+def feed(store, seconds, start_s=0):
+    for second in range(start_s, start_s + seconds):
+        for arrival_ns, message in stream(1, second * S):
+            store.write(arrival_ns, message)
+        store.sync()
+
+
+def record(folder, seconds, start_s=0, **settings):
+    store = open_store(folder, **settings)
+    feed(store, seconds, start_s)
+    store.close()
+    return store
+
+
+def recordings(folder):
+    return [Recording(path) for path in sorted(folder.glob("*.mcap"), key=lambda path: path.stem)]
+
+
+def messages(folder):
+    return [timed for recording in recordings(folder) for timed in recording.messages()]
+
+
+def test_segments_hold_every_message_once_and_are_private(folder):
+    record(folder, 5)
+    assert [recording.name for recording in recordings(folder)] == [
+        f"1970-01-01T00000{s}Z" for s in (0, 2, 4)
+    ]
+    assert messages(folder) == stream(5)
+    assert all(recording.complete and recording.header.made == "live" for recording in recordings(folder))
+    assert {path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())} == {0o700, 0o600}
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_restart_never_overwrites(folder, named):
+    for _ in range(2):
+        record(folder, 1, output=folder / "meal.mcap" if named else None)
+    assert messages(folder) == stream(1) * 2
+
+
+def test_retention_keeps_the_newest_within_the_limit(folder):
+    store = record(folder, 30, keep_gb=30e-6)
+    kept = messages(folder)
+    assert 20_000 < sum(path.stat().st_size for path in folder.iterdir()) < 31_000
+    assert kept == stream(30)[-len(kept) :]
+    assert store.retention.deleted == 15 - len(recordings(folder))
+
+
+def test_retention_deletes_only_its_own_unlabelled_segments(folder, tmp_path):
+    record(tmp_path / "elsewhere", 1, start_s=50)
+    record(folder, 10)
+    plain, labelled, renamed, annotated, linked = (recording.path for recording in recordings(folder))
+    text_file(labelled.with_suffix(".labels.csv"), "start_s,end_s,label")
+    text_file(annotated.with_suffix(".eaf"))
+    renamed.rename(folder / "good salad.mcap")
+    linked.symlink_to(linked.rename(tmp_path / "archived.mcap"))
+    shutil.move(next((tmp_path / "elsewhere").iterdir()), folder)
+    write_recording(folder / "1970-01-01T000059Z.mcap", RIG, stream(1))
+    record(folder, 1, output=folder / "1970-01-01T000058Z.mcap")
+    text_file(folder / "broken.mcap", "not a recording")
+    before = set(folder.iterdir())
+    open_store(folder, keep_gb=1e-9)
+    assert before - set(folder.iterdir()) == {plain}
+
+
+def test_at_the_floor_old_segments_go_and_then_recording_pauses(folder, monkeypatch):
+    store = open_store(folder, min_free_gb=1e-6)
+    feed(store, 3)
+    with monkeypatch.context() as full:
+        usage = shutil.disk_usage(folder)._replace(free=999)
+        full.setattr(shutil, "disk_usage", lambda _: usage)
+        store.sync()
+        feed(store, 2, start_s=3)
+        assert "min_free_gb" in store.trouble
+    store.sync()
+    feed(store, 1, start_s=5)
+    store.close()
+    assert messages(folder) == stream(1, 2 * S) + stream(1, 5 * S)
+    assert sum((Counter(r.losses) for r in recordings(folder)), Counter()) == {"accel": 20, "heartbeat": 20}
+    assert (store.trouble, store.lost) == ("", 40)
+
+
+def test_a_full_disk_leaves_no_litter_and_its_losses_are_noted_afterwards(folder, monkeypatch):
+    monkeypatch.setattr(store_module, "RETRY_S", 0)
+    with monkeypatch.context() as full:
+        opened = os.fdopen
+        full.setattr(os, "fdopen", lambda made, mode: os.close(made) or opened(os.open("/dev/full", 1), mode))
+        store = open_store(folder)
+        feed(store, 3)
+        assert os.strerror(errno.ENOSPC) in store.trouble
+        assert not list(folder.iterdir())
+    feed(store, 1, start_s=3)
+    store.close()
+    (recording,) = recordings(folder)
+    assert list(recording.messages()) == stream(1, 3 * S)
+    assert recording.losses == {"accel": 30, "heartbeat": 30}
+
+
+def test_recording_goes_on_after_its_folder_is_deleted(folder, monkeypatch):
+    monkeypatch.setattr(store_module, "RETRY_S", 0)
+    store = open_store(folder, segment_minutes=60)
+    feed(store, 1)
+    shutil.rmtree(folder)
+    feed(store, 3, start_s=1)
+    store.close()
+    assert messages(folder) == stream(1, 3 * S)
+
+
+def test_a_backlog_drops_video_first_and_is_bounded():
+    queue, frame, batch = backlog.Backlog(), noise(0), knife(0)
+    for _ in range(100):
+        queue.put(0, frame, 2**20)
+        queue.put(0, batch, 200)
+    assert queue.take_losses() == {"frame": 53}
+    for _ in range(20_000):
+        queue.put(0, batch, 200)
+    assert 0 < queue.take_losses()["accel"] < 10_000
+    assert queue.get(0) == (0, frame)

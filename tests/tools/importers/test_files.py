@@ -1,0 +1,193 @@
+import numpy as np
+import pytest
+
+from tests.support.cli import worktop
+from tests.support.recordings import S, brightening_video, frame_number, sample_rows, text_file
+from worktop.models.errors import WorktopError
+from worktop.service.config import Config
+from worktop.service.messages import Accel, Heartbeat
+from worktop.service.recordings import Recording
+from worktop.tools.importers.files import import_files
+
+MS = 10**6
+ACCEL, LABELS = "time_s,device,x,y,z", "start_s,end_s,label"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(accel=None, labels=None, **options):
+        return import_files(
+            tmp_path / "out.mcap",
+            accel=accel and text_file(tmp_path / "a.csv", *accel),
+            labels=labels and text_file(tmp_path / "l.csv", *labels),
+            force=True,
+            **options,
+        )
+
+    return run
+
+
+def rows(count, step_s=0.02, xyz="0,0,1", device="knife"):
+    return [f"{n * step_s:.6f},{device},{xyz}" for n in range(count)]
+
+
+def test_the_timeline_of_a_worked_example(run):
+    recording = run(
+        [ACCEL, "0.13,spoon,0,0,1", "-0.07,knife,0,-1,0", "0.1,knife,0,1,0", "0.02,knife,1,0,0"],
+        [LABELS, "-0.15,0.31,cut"],
+    )
+    seen = [(t / MS, getattr(m, "utensil", "beat"), m.time_ns / MS) for t, m in recording.messages()]
+    assert seen == [
+        *[(-150, "beat", -150), (-100, "beat", -100), (0, "knife", -70), (0, "beat", 0)],
+        *[
+            (100, "knife", 100),
+            (100, "beat", 100),
+            (200, "spoon", 130),
+            (200, "beat", 200),
+            (300, "beat", 300),
+        ],
+    ]
+    assert sample_rows(recording)[:2] == [(-70 * MS, "knife", 0, -1, 0), (20 * MS, "knife", 1, 0, 0)]
+    assert (recording.rig.utensils, recording.rig.camera) == (("knife", "spoon"), None)
+    assert recording.labels == [(-150 * MS, 310 * MS, "cut")]
+
+
+def test_the_command_joins_video_samples_and_geometry(tmp_path):
+    arguments = [
+        *("import", "files", "--accel", text_file(tmp_path / "a.csv", ACCEL, *rows(20))),
+        *("--video", brightening_video(tmp_path / "v.avi", 8), "--video-offset", "-0.22", "--subject", "01"),
+        *("--config", text_file(tmp_path / "k.toml", "[camera]", "depth_m = 2.8"), "-o", tmp_path / "o.mcap"),
+    ]
+    assert "knife at 50 Hz" in worktop(*arguments).stdout
+    recording = Recording(tmp_path / "o.mcap")
+    frames = [(frame.time_ns, frame_number(frame)) for frame in recording.frames()]
+    assert frames == [((100 * n - 220) * MS, n) for n in range(8)]
+    assert (recording.rig.camera.depth_m, recording.subject) == (2.8, "01")
+    assert max(message.time_ns for _, message in recording.messages()) == 480 * MS
+    assert "exists" in worktop(*arguments, ok=False).stderr
+
+
+def test_video_alone_vouches_for_no_receiver(run, tmp_path):
+    recording = run(video=brightening_video(tmp_path / "v.avi", 3))
+    assert {m.source for _, m in recording.messages() if isinstance(m, Heartbeat)} == {"clock"}
+
+
+def test_shorter_inputs_give_a_prefix(run, tmp_path):
+    times_s = np.sort(np.random.default_rng(0).uniform(0.03, 3, 150))
+    lines = [f"{t:.6f},{'ab'[n % 2]},0,0,{n % 3}" for n, t in enumerate(times_s)]
+    whole = list(run([ACCEL, *lines], video=brightening_video(tmp_path / "v.avi", 30)).messages())
+    short = run([ACCEL, *lines[: (times_s <= 1.5).sum()]], video=brightening_video(tmp_path / "v.avi", 16))
+    part = list(short.messages())
+    assert part == whole[: len(part)]
+    assert part[-1][0] == 1500 * MS
+    delays = [t - int.from_bytes(m.times_ns[:8], "little") for t, m in whole if isinstance(m, Accel)]
+    assert 0 <= min(delays) < max(delays) < 100 * MS
+
+
+@pytest.mark.parametrize(("count", "x", "signed"), [(1000, 1, False), (999, 1, None), (20, -1, True)])
+def test_the_rig_has_the_awake_rate_and_the_sign(run, count, x, signed):
+    lines = [f"{n / 60 + 3 * (n // 100):.3f},knife,{x},0,0" for n in range(count)]
+    rig = run([ACCEL, *lines]).rig
+    assert (rig.sample_rate_hz, rig.signed) == (pytest.approx(60, abs=0.2), signed)
+
+
+@pytest.mark.parametrize(
+    ("accel", "labels", "message"),
+    [
+        ([*rows(3), "1e9,knife,0,0,1"], None, r"a.csv, line 5: .* hours from that of line 2"),
+        (rows(50, xyz="0,0,9.81"), None, r"a.csv: .* m/s²"),
+        (rows(50, xyz="0,0,256"), None, "must be in g"),
+        (rows(50, step_s=20), None, r"a.csv: .* milliseconds"),
+        (rows(50, step_s=0.001), None, "faster than the limit of 400 Hz"),
+        ([f"{n // 50},knife,0,0,{n / 100}" for n in range(100)], None, "were the times rounded"),
+        ([f"0,d{n},0,0,1" for n in range(65)], None, "line 66: .* limit of 64"),
+        ([], None, "no samples"),
+        (rows(50), ["0,1,cut", "3,2,mix"], "l.csv, line 3: 'mix' ends at 2.0 s"),
+        (rows(50), ["0,1000,cut"], "labels 0.0 to 1000.0 s.* milliseconds"),
+        (rows(50), ["5000,5001,cut"], "far apart"),
+        (rows(50), ["0,1e9,cut"], "48 hours"),
+        (rows(50), [f"0,1,c{n}" for n in range(64)], "line 65: the limits are 64 classes"),
+    ],
+)
+def test_absurd_input_is_refused_and_nothing_is_written(run, tmp_path, accel, labels, message):
+    with pytest.raises(WorktopError, match=message):
+        run([ACCEL, *accel], labels and [LABELS, *labels])
+    assert not list(tmp_path.glob("*.mcap"))
+
+
+def test_unusable_video_is_refused(run, tmp_path):
+    for video, message in [
+        (tmp_path / "absent.mp4", "no such video"),
+        (text_file(tmp_path / "words.mp4", "words"), "not a video"),
+        (brightening_video(tmp_path / "fast.avi", 40, rate_hz=240), "limit of 120 frames a second"),
+    ]:
+        with pytest.raises(WorktopError, match=message):
+            run(video=video)
+
+
+def waxrec(time, index, device=6):
+    return f"ACCEL,{time},{device},{index},{index / 4:f},0.000000,-1.000000"
+
+
+@pytest.mark.parametrize(
+    ("time", "start_ns"),
+    [
+        ("2013-05-01 12:00:00.{:03}", 0),
+        ("1367409600.{:03}", 1367409600 * S),
+        ("1367409600.{0:03},2013-05-01 12:00:00.{0:03}", 1367409600 * S),
+    ],
+)
+def test_a_waxrec_log_gives_each_sample_once_under_its_utensils_name(run, time, start_ns):
+    lines = [waxrec(time.format(20 * n), n) for n in (0, 1, 2, 1, 2, 3)]
+    recording = run(["MODE=1", *lines[:2], "", *lines[2:]], config=Config(utensils={"knife": 6, "bowl": 7}))
+    assert sample_rows(recording) == [(start_ns + 20 * n * MS, "knife", n / 4, 0, -1) for n in range(4)]
+    assert recording.rig.utensils == ("bowl", "knife")
+
+
+def test_a_late_waxrec_packet_keeps_its_order_and_a_wake_is_no_retry(run):
+    times_s = [0, 0.02, 0.04, 0.11, 0.13, 0.15, 0.12, 0.14, 0.16]
+    recording = run([*(waxrec(t, n) for n, t in enumerate(times_s)), waxrec(9, 0)])
+    assert [row[2] * 4 for row in sample_rows(recording)] == [*range(9), 0]
+
+
+def test_two_marks_set_the_offset_and_the_drift_between_them(run):
+    times = ["01 23:59:50", "01 23:59:50.02", "01 23:59:55", "02 00:00:05", "02 00:00:15", "02 00:00:25"]
+    log = [waxrec(f"2013-05-{time}", n) for n, time in enumerate(times)]
+    recording = run(log, sync=["10=23:59:55", "30.2=00:00:15.000"], video_offset_s=1)
+    assert [row[0] / S for row in sample_rows(recording)] == [6, 6.02, 11, 21.1, 31.2, 41.2]
+    assert sample_rows(run([ACCEL, *rows(2)], sync=["5=0.02"]))[0][0] == 4980 * MS
+    for marks, message in [(["10=5", "90=15"], "no clock drifts"), (["soon"], "write the video's time")]:
+        with pytest.raises(WorktopError, match=message):
+            run(log, sync=marks)
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        ["act\t\t00:00:00.250\t0.25\t00:00:01.500\t1.5\t00:00:01.250\t1.25\tcut fine"],
+        ['"#file:///meal.mp4 -- offset: 0"', "", "act\tada\t0.25\t1.5\tcut fine\tmeal.eaf"],
+        ["act\t07\t250\t1500\t1250\tcut fine", "notes\t07\t0\t100\t100\tsneezes"],
+        [
+            "Begin Time - ss.msec\tEnd Time - ss.msec\tact\tnotes",
+            "0.0\t0.1\t\tsneezes",
+            "0.25\t1.5\tcut fine\t",
+        ],
+    ],
+)
+def test_elan_labels_follow_the_video(run, export):
+    recording = run([ACCEL, *rows(50)], export, tier="act", video_offset_s=-0.05)
+    assert recording.labels == [(200 * MS, 1450 * MS, "cut fine")]
+
+
+@pytest.mark.parametrize(
+    ("export", "message"),
+    [
+        (["act\t\t0.0\t1.0\tcut", "notes\t\t0.0\t1.0\tok"], "tiers 'act', 'notes'; choose one with --tier"),
+        (["act\t\t0.0\t1.0\t1.0\t"], "line 1: label is empty"),
+        (["act\t\t0.0\t1.0\tcut", "act\t\tsoon\t1.0\tcut"], "line 2: expected a tier"),
+        (["0.0\t1.0\tcut"], "there is no header"),
+    ],
+)
+def test_unclear_elan_exports_are_refused(run, export, message):
+    with pytest.raises(WorktopError, match=message):
+        run([ACCEL, *rows(50)], export)

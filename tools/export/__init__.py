@@ -1,0 +1,1 @@
+"""Turns a recording back into video and CSV files."""

@@ -1,0 +1,83 @@
+"""ELAN's tab-delimited export, with a row for each annotation or a column for each tier."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from worktop.models.errors import WorktopError
+from worktop.models.labels import Interval
+from worktop.service.recordings.header import MAX_LABELS
+from worktop.service.recordings.labels import checked_labels
+from worktop.service.tables import Row, Source, read_lines, split_line
+
+# ELAN writes each time in every format that was ticked. The clearest comes first.
+_CLOCK = re.compile(r"(\d{1,2}):(\d\d):(\d\d)[.,](\d{1,3})")
+_SECONDS = re.compile(r"()()(\d{1,6})[.,](\d{1,3})")
+_MILLISECONDS = re.compile(r"\d{1,9}")
+_TIME_HEADING = re.compile(r"(begin time|end time|duration)\b", re.IGNORECASE)
+_FILE_HEADINGS = ("file", "file path")
+
+
+def read_elan(path: Path, tier: str | None, offset_ns: int) -> list[Interval] | None:
+    """The annotations of one tier, `offset_ns` later. None if the file is no ELAN export."""
+    tiers: dict[str, list[tuple[Row, int, int]]] = defaultdict(list)
+    for name, row, start_ms, end_ms in _annotations(path):
+        tiers[name].append((row, start_ms * 10**6 + offset_ns, end_ms * 10**6 + offset_ns))
+        if row.line > 10 * MAX_LABELS:
+            raise row.error("the file is too long; export one tier")
+    if not tiers:
+        return None
+    chosen = [name for name in tiers if tier is None or name.casefold() == tier.casefold()]
+    if len(chosen) != 1:
+        raise WorktopError(f"{path} has the tiers {', '.join(map(repr, tiers))}; choose one with --tier")
+    return checked_labels(path, tiers[chosen[0]])
+
+
+def _annotations(path: Path) -> Iterator[tuple[str, Row, int, int]]:
+    source = Source(path, {"label": 0}, "\t")
+    headings: list[str] = []
+    started = False
+    for number, line in enumerate(read_lines(path), 1):
+        cells = [cell.strip() for cell in split_line(line.rstrip(), "\t")]
+        if len(cells) < 2 or cells[0].startswith("#"):
+            continue
+        if _TIME_HEADING.match(cells[0]):
+            headings = cells
+            continue
+        if headings:
+            named = list(zip(headings, cells, strict=False))
+            times = [cell for heading, cell in named if _TIME_HEADING.match(heading)]
+            values = [(h, c) for h, c in named[len(times) :] if c and h.casefold() not in _FILE_HEADINGS]
+        else:
+            tier, *times = (cell for cell in cells if not cell.endswith(".eaf"))
+            values = [(tier, times.pop())] if times and not _span_ms([tier, tier]) else []
+        span = _span_ms(times) if headings or values else None
+        if span is None:
+            if started:
+                raise Row(source, number, cells).error("expected a tier, begin and end times, and a label")
+            continue
+        started = True
+        for tier, label in values:
+            is_duration = not headings and _is_duration(label, span)
+            yield tier, Row(source, number, ["" if is_duration else label]), *span
+
+
+def _is_duration(cell: str, span_ms: tuple[int, int]) -> bool:
+    """As the last cell is where an annotation was left empty."""
+    return _span_ms([cell, cell]) == (span_ms[1] - span_ms[0],) * 2
+
+
+def _span_ms(cells: Sequence[str]) -> tuple[int, int] | None:
+    for pattern in (_CLOCK, _SECONDS):
+        found = [match.groups() for cell in cells if (match := pattern.fullmatch(cell))]
+        if len(found) >= 2:
+            start, end, *_ = (
+                (int(h or 0) * 3600 + int(m or 0) * 60 + int(s)) * 1000 + int(fraction.ljust(3, "0"))
+                for h, m, s, fraction in found
+            )
+            return start, end
+    numbers = [int(cell) for cell in cells if _MILLISECONDS.fullmatch(cell)]  # a participant may be one too
+    if len(numbers) >= 3 and numbers[-3] + numbers[-1] == numbers[-2]:
+        numbers.pop()
+    return (numbers[-2], numbers[-1]) if len(numbers) >= 2 else None
