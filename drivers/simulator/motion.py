@@ -36,7 +36,8 @@ def rotations(poses: Floats) -> Floats:
 
 def locate(poses: Floats, point: Vector) -> Floats:
     """Where a point fixed in a body is in the kitchen."""
-    return poses[..., :3] + np.einsum("...ij,j->...i", rotations(poses), np.asarray(point, float))
+    offset: Floats = np.einsum("...ij,j->...i", rotations(poses), np.asarray(point, float))
+    return poses[..., :3] + offset
 
 
 def aim(point: Vector, target: Vector, yaw: float, pitch: float = 0, roll: float = 0) -> Floats:
@@ -94,7 +95,8 @@ class Track:
             since_s = times_s[span] - start_s
             fade = ease(since_s / fade_s) * ease((end_s - times_s[span]) / fade_s)
             poses[span] += fade[:, None] * shape(since_s)
-        return poses + finished[:-1].cumsum(axis=0) + self.home
+        poses += finished[:-1].cumsum(axis=0) + self.home
+        return poses
 
 
 class Seat(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from worktop.drivers.simulator.accelerometers import RATE_HZ, Readings
-from worktop.drivers.wax3.packet import COUNTS_PER_G, INDEX_PERIOD, encode
+from worktop.drivers.wax3.packet import COUNTS_PER_G, encode
 from worktop.models.arrays import Ints
 from worktop.models.inputs import nanoseconds
 
@@ -49,9 +49,7 @@ def transmit(device_id: int, readings: Readings, rng: np.random.Generator) -> It
             faded = rng.uniform() < (1 - _FADE_ENDS if faded else _FADE_STARTS)
             if faded or rng.uniform() < _LOST_PACKET:
                 continue
-            frame = encode(
-                device_id, (oldest - woke) % INDEX_PERIOD, counts[oldest:end], outstanding=sampled - end
-            )
+            frame = encode(device_id, oldest - woke, counts[oldest:end], outstanding=sampled - end)
             yield nanoseconds(now_s + 0.003 + rng.exponential(0.002)), frame
             if rng.uniform() >= _LOST_ACKNOWLEDGEMENT:
                 oldest = end

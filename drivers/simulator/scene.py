@@ -38,7 +38,8 @@ class Scene:
         self.duration_s = float(duration_s)
         self.camera = CAMERA
         self.labels = _intervals(kitchen.marks, duration_s)
-        self._tracks = {name: kitchen.things[name] for name in UTENSILS}
+        self.tracks = {name: kitchen.things[name] for name in UTENSILS}
+        """Each utensil's exact motion."""
         self._rows = [list(kitchen.things).index(name) for name in UTENSILS]
         self._seed = int(kitchen.rng.integers(2**63))
         rng = np.random.default_rng(self._seed)
@@ -84,7 +85,7 @@ class Scene:
     def readings(self, utensil: str) -> accelerometers.Readings:
         """Everything one accelerometer measures, asleep or awake, at its true times."""
         rng = np.random.default_rng([self._seed, 1, UTENSILS[utensil]])
-        return accelerometers.read(self._tracks[utensil], utensil, self.duration_s, rng)
+        return accelerometers.read(self.tracks[utensil], utensil, self.duration_s, rng)
 
     def radio(self) -> list[tuple[int, bytes]]:
         """What the receiver writes to its serial port, and when, in order of arrival."""

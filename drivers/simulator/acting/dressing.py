@@ -4,8 +4,10 @@ import numpy as np
 
 from worktop.drivers.simulator.acting.gestures import knock, wander
 from worktop.drivers.simulator.acting.kitchen import Kitchen
+from worktop.drivers.simulator.acting.person import Hand
 from worktop.drivers.simulator.camera import props
 from worktop.drivers.simulator.motion import aim, pose
+from worktop.models.arrays import Floats
 from worktop.models.labels import NULL
 
 
@@ -30,7 +32,7 @@ def mix_dressing(kitchen: Kitchen, seconds: float) -> None:
     spoon, glass = kitchen.things["small_spoon"], kitchen.things["dressing_glass"]
     cook.main.take(spoon)
     kitchen.marks.append((cook.main.time_s, "mix_dressing"))
-    cook.other.take(glass, pose(z=-0.01))
+    cook.other.take(glass, _side_of_glass(cook.other))
     raised = rng.uniform() < 0.6
     cook.other.carry(glass.pose + raised * pose(0, 0.07, 0.04, 0, 0.15) + pose(y=0.02))
     cook.main.carry(kitchen.wield(props.SMALL_SPOON_TIP, glass.pose - pose(z=0.02), 0.8, 1.05), 0.08)
@@ -47,9 +49,9 @@ def add_dressing(kitchen: Kitchen, seconds: float) -> None:
     spoon, glass = kitchen.things["small_spoon"], kitchen.things["dressing_glass"]
     scrapes = rng.uniform() < 0.7
     hand = cook.other if scrapes else cook.main
-    hand.take(glass, pose(z=-0.01))
+    hand.take(glass, _side_of_glass(hand))
     kitchen.marks.append((hand.time_s, "add_dressing"))
-    above = kitchen.things["bowl"].pose + pose(0.02 * hand.side, 0.02, 0.13)
+    above = kitchen.things["bowl"].pose + pose(-0.03 * kitchen.style.bowl_side, 0.03, 0.11)
     yaw = kitchen.facing_in(hand.side, rng.uniform(0.8, 1.4))
     hand.carry(aim(props.GLASS_LIP, above, yaw, 0.4), 0.07)
     hand.carry(aim(props.GLASS_LIP, above, yaw, rng.uniform(1.4, 1.9)), seconds=0.9)
@@ -67,7 +69,7 @@ def add_dressing(kitchen: Kitchen, seconds: float) -> None:
 def _pour_from(kitchen: Kitchen, name: str, label: str, seconds: float) -> None:
     cook, rng = kitchen.cook, kitchen.rng
     bottle, glass = kitchen.things[name], kitchen.things["dressing_glass"]
-    cook.main.take(bottle, pose())
+    cook.main.take(bottle, pose(x=-0.028))
     kitchen.marks.append((cook.main.time_s, label))
     cook.main.carry(
         kitchen.wield((0, 0, 0), glass.pose + pose(0.12 * cook.main.side, 0.08, 0.11), 1.3, 0.1), 0.04
@@ -79,7 +81,7 @@ def _pour_from(kitchen: Kitchen, name: str, label: str, seconds: float) -> None:
     cook.together()
     steadies = rng.uniform() < 0.4
     if steadies:
-        cook.other.take(glass, pose(z=-0.01))
+        cook.other.take(glass, _side_of_glass(cook.other))
         cook.other.carry(glass.pose + pose(0, 0.03, 0.01, 0, 0.2))
     else:
         cook.other.rest()
@@ -96,7 +98,7 @@ def _pour_from(kitchen: Kitchen, name: str, label: str, seconds: float) -> None:
 def _shake(kitchen: Kitchen, name: str, label: str, seconds: float) -> None:
     cook, rng = kitchen.cook, kitchen.rng
     shaker, glass = kitchen.things[name], kitchen.things["dressing_glass"]
-    cook.main.take(shaker, pose())
+    cook.main.take(shaker, pose(-0.02, 0, -0.015))
     kitchen.marks.append((cook.main.time_s, label))
     cook.main.carry(
         kitchen.wield(props.SHAKER_TOP, glass.pose + pose(z=0.09), 1.2, rng.uniform(1.7, 2.4)), 0.05
@@ -113,11 +115,15 @@ def _shake(kitchen: Kitchen, name: str, label: str, seconds: float) -> None:
     cook.main.put_down()
 
 
+def _side_of_glass(hand: Hand) -> Floats:
+    return pose(-0.025, 0.025 * hand.side, -0.015)
+
+
 def _clink(kitchen: Kitchen, start_s: float, seconds: float) -> None:
     """A spoon rattles against the glass."""
     rng, spoon, glass = kitchen.rng, kitchen.things["small_spoon"], kitchen.things["dressing_glass"]
     spoon.gesture(start_s, start_s + seconds, wander(rng, np.repeat([2e-4, 0.003], 3), 7, 16))
-    for time_s in start_s + rng.uniform(0, seconds, round(2 * seconds)):
-        strength_g = kitchen.style.force * rng.lognormal(0.2, 0.7)
+    for time_s in start_s + rng.uniform(0, seconds, round(3 * seconds)):
+        strength_g = kitchen.style.force * rng.lognormal(0.7, 0.9)
         knock(rng, spoon, time_s, strength_g)
-        knock(rng, glass, time_s, strength_g / 4)
+        knock(rng, glass, time_s, strength_g / 8)

@@ -75,10 +75,10 @@ class Kitchen:
         main, bowl = self.style.main_side, self.style.bowl_side
         for name, x in zip(habit.permutation(_TOOLS), (0.23, 0.3, 0.37, 0.44), strict=True):
             self._add_thing(str(name), pose(main * x, 0.165, yaw=AWAY))
-        for name, x in zip(self.rng.permutation(_BOTTLES), (-0.22, -0.125, -0.03, 0.065), strict=True):
+        for name, x in zip(self.rng.permutation(_BOTTLES), (-0.24, -0.15, -0.06, 0.03), strict=True):
             self._add_thing(str(name), pose(bowl * x, -0.26, yaw=self.facing_in(main, 1.3)))
-        self._add_thing("dressing_glass", pose(habit.uniform(-0.09, 0.07) * bowl, -0.1, yaw=AWAY))
-        self._add_thing("bowl", pose(0.3 * bowl, -0.19, yaw=AWAY + bowl * 0.9))
+        self._add_thing("dressing_glass", pose(habit.uniform(-0.1, 0.03) * bowl, -0.08, yaw=AWAY))
+        self._add_thing("bowl", pose(0.255 * bowl, -0.18, yaw=AWAY + bowl * 0.9))
         self._add_thing("plate", pose(-0.4 * bowl, -0.2))
         self._add_thing("cloth", pose(-0.47 * main, 0.0, yaw=AWAY))
         foods = self.rng.permutation(["cucumber", "tomato", self.rng.choice(("cheese", "lettuce"))])

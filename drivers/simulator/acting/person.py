@@ -93,7 +93,7 @@ class Hand:
         self.time_s = end_s
 
     def _travel_s(self, way: Floats) -> float:
-        usual_s = 0.26 + 0.75 * float(np.linalg.norm(way)) ** 0.5
+        usual_s: float = 0.26 + 0.75 * float(np.linalg.norm(way)) ** 0.5
         return usual_s / self._style.speed * self._rng.uniform(0.88, 1.15)
 
 
@@ -119,7 +119,7 @@ class Person:
         lean = gaussian_filter1d((grips[0] + grips[1])[:, :2] / 2, 0.4 / (times_s[1] - times_s[0]), axis=0)
         trunk = self._sway(times_s) + pose(0.55 * self._x_m, 0.39 * self._edge)
         trunk[:, :2] += lean * (0.45, 0.15)
-        bodies = [(props.trunk(self._style), trunk)]
+        bodies: list[tuple[Mesh, Floats]] = [(props.trunk(self._style), trunk)]
         for hand, grip, fidget in zip(self.hands, grips, self._fidgets, strict=True):
             bodies += self._arm(hand, grip, trunk, fidget(times_s), hand.fingers.at(times_s))
         return bodies

@@ -23,8 +23,8 @@ class Step(NamedTuple):
     """Roughly how long fetching and putting back take. A slower pace adds their share to the core."""
 
 
-_OIL, _PEPPER = Step(dressing.add_oil, 2.0, 5), Step(dressing.add_pepper, 3.0, 3)
-_UNSENSED = Step(dressing.add_vinegar, 1.0, 5), Step(dressing.add_salt, 1.6, 3)
+_OIL, _PEPPER = Step(dressing.add_oil, 2.8, 4), Step(dressing.add_pepper, 3.5, 2)
+_UNSENSED = Step(dressing.add_vinegar, 1.0, 4), Step(dressing.add_salt, 1.6, 2)
 
 
 def make_salad(kitchen: Kitchen, pace: float) -> float:
@@ -64,7 +64,7 @@ def crowd(kitchen: Kitchen, seconds: float) -> None:
         thing, (x_m, y_m) = kitchen.things[name], hand.free.home[:2]
         hand.time_s = -4
         hand.take(thing, pose())
-        hand.carry(pose(0.75 * x_m, 0.1 * y_m, rng.uniform(0.12, 0.2), thing.home[3], 0.3))
+        hand.carry(pose(0.6 * x_m, 0.25 * y_m, rng.uniform(0.12, 0.2), thing.home[3], 0.3))
         loops = cycle(rng, rng.uniform(1, 1.4), pose(0.06, pitch=0.25), pose(y=0.05, roll=0.3), 0.08)
         thing.gesture(-1, seconds + 1, loops)
         hand.time_s = seconds + 1
@@ -78,11 +78,11 @@ def _draw_order(kitchen: Kitchen) -> list[Step]:
     order = rng.permutation(len(seasonings))
     while seasonings[order[0]] in _UNSENSED:  # a meal opens with a named activity
         order = rng.permutation(len(seasonings))
-    chains = [[*(seasonings[i] for i in order), Step(dressing.mix_dressing, 4.5, 2.5)]]
+    chains = [[*(seasonings[i] for i in order), Step(dressing.mix_dressing, 5.5, 2.5)]]
     for name in kitchen.ingredients:
-        chains.append([Step(partial(salad.cut_and_place, name=name), 8, 4)])
+        chains.append([Step(partial(salad.cut_and_place, name=name), 11, 3)])
         if name == "cucumber":
-            chains[-1].insert(0, Step(salad.peel_cucumber, 6, 2.5))
+            chains[-1].insert(0, Step(salad.peel_cucumber, 8, 2.5))
     steps = []
     chain = chains[rng.integers(len(chains))]
     while any(chains):
@@ -90,8 +90,8 @@ def _draw_order(kitchen: Kitchen) -> list[Step]:
             unfinished = [candidate for candidate in chains if candidate]
             chain = unfinished[rng.integers(len(unfinished))]
         steps.append(chain.pop(0))
-    finish = [Step(salad.mix_ingredients, 5, 3), Step(dressing.add_dressing, 3, 4)]
-    return [*steps, *finish[:: rng.choice((-1, 1))], Step(salad.serve_salad, 5, 4.5)]
+    finish = [Step(salad.mix_ingredients, 5.5, 3), Step(dressing.add_dressing, 3.5, 3)]
+    return [*steps, *finish[:: rng.choice((-1, 1))], Step(salad.serve_salad, 7.5, 3)]
 
 
 def _wipe(kitchen: Kitchen, seconds: float) -> None:

@@ -27,13 +27,13 @@ def peel_cucumber(kitchen: Kitchen, seconds: float) -> None:
     cook.main.carry(blade_at(-0.03, 0.025, 0.5), 0.05)
     start_s = cook.together()
     strips = list(kitchen.peel)
-    waste = kitchen.board + pose(0.1 * cook.main.side, -0.08, -0.014, yaw)
+    waste = kitchen.board + pose(0.17 * cook.other.side, -0.09, -0.014, yaw)
     while cook.main.time_s < start_s + seconds:
         stroke_s = rng.uniform(0.3, 0.45) / style.rhythm**0.5
         stroke = cook.main.time_s, cook.main.time_s + stroke_s
         cook.main.carry(blade_at(0.065, 0.025, 0.3), seconds=stroke_s)
         peeler.gesture(*stroke, wander(rng, style.force * np.repeat([2e-4, 0.002], 3), 8, 18), 0.1)
-        knock(rng, peeler, stroke[1] - 0.08, style.force * rng.lognormal(-0.3, 0.5))
+        knock(rng, peeler, stroke[1] - 0.08, style.force * rng.lognormal(0.4, 0.6))
         while len(strips) > len(kitchen.peel) * max(0, 1 - (stroke[1] - start_s) / seconds):
             spot = waste + rng.normal(0, pose(0.015, 0.012, 0, 0.4))
             strips.pop().ride(stroke[0] + 0.1, stroke[1] + 0.2, kitchen.surface, spot)
@@ -59,13 +59,13 @@ def mix_ingredients(kitchen: Kitchen, seconds: float) -> None:
     cook.main.take(spoon)
     kitchen.marks.append((cook.main.time_s, "mix_ingredients"))
     cook.other.take(bowl, _rim(kitchen))
-    cook.other.carry(bowl.pose + pose(-0.4 * bowl.pose[0], 0.1) * rng.uniform(0.2, 1))
+    cook.other.carry(bowl.pose + pose(-0.4 * bowl.pose[0], 0.1) * rng.uniform(0.5, 1.3))
     cook.main.carry(kitchen.wield(props.LARGE_SPOON_TIP, bowl.pose - pose(z=0.02), 0.7, 0.75), 0.1)
     start_s = cook.together()
     cook.main.repeat(seconds, 1.35, pose(0.035, 0, 0.012, 0.1, 0.12), pose(0, 0.03, 0.012, 0.15, 0, 0.55))
     cook.other.repeat(seconds, 1.1, pose(0.004, yaw=0.06), pose(y=0.004))
-    for time_s in start_s + rng.uniform(0, seconds, round(1.5 * seconds)):
-        knock(rng, spoon, time_s, kitchen.style.force * rng.lognormal(-0.1, 0.6))
+    for time_s in start_s + rng.uniform(0, seconds, round(2 * seconds)):
+        knock(rng, spoon, time_s, kitchen.style.force * rng.lognormal(0.4, 0.7))
     for piece in kitchen.salad:
         for time_s in np.arange(
             start_s + rng.uniform(0, 0.8), start_s + seconds - 0.4, rng.uniform(0.7, 1.4)
@@ -97,7 +97,7 @@ def serve_salad(kitchen: Kitchen, seconds: float) -> None:
         if number:
             cook.main.carry(in_bowl + rng.normal(0, pose(0.012, 0.012, 0, 0.1, 0.06, 0.1)), 0.05)
         cook.main.repeat(rng.uniform(0.4, 0.9), 1.4, pose(0.025, pitch=0.1), pose(0, 0.02, 0.01, roll=0.4))
-        knock(rng, spoon, cook.main.time_s - 0.2, kitchen.style.force)
+        knock(rng, spoon, cook.main.time_s - 0.2, kitchen.style.force * rng.lognormal(0.6, 0.6))
         load = kitchen.salad[number::scoops]
         _heap(
             kitchen, load, cook.main.time_s - 0.3, spoon, pose(*props.LARGE_SPOON_TIP) + pose(z=0.015), 0.013
@@ -148,9 +148,8 @@ def _cut(kitchen: Kitchen, food: Ingredient, seconds: float) -> None:
             knock(rng, neighbour, cook.main.time_s, 0.5 * style.force)
         cut_share = (cook.main.time_s - start_s) / seconds
         while len(uncut) > len(food.pieces) * max(0, 1 - cut_share):
-            fallen = pose(
-                *locate(food.whole.pose, (food.half_length_m * (1 - cut_share) + 0.03, 0, 0))[:2], 0.012
-            )
+            x, y, _ = locate(food.whole.pose, (food.half_length_m * (1 - cut_share) + 0.03, 0, 0))
+            fallen = pose(x, y, 0.012)
             fallen += rng.normal(pose(yaw=across, pitch=1.2), pose(0.012, 0.016, 0.002, 0.5, 0.25))
             uncut.pop(0).ride(cook.main.time_s - 0.1, cook.main.time_s + 0.25, kitchen.surface, fallen)
         cook.main.carry(
@@ -172,8 +171,11 @@ def _place(kitchen: Kitchen, food: Ingredient, seconds: float) -> None:
     trips = max(1, int(seconds / 2.2 + rng.uniform()))
     for trip in range(trips):
         load = food.pieces[trip::trips] if trips < len(food.pieces) else food.pieces[trip : trip + 1]
-        pile = pose(*np.mean([piece.position for piece in load or food.pieces[-1:]], axis=0)[:2], 0.02)
-        above = pose(*bowl.pose[:2], 0.15) + rng.normal(0, pose(0.015, 0.015, 0.008))
+        x, y, _ = np.mean([piece.position for piece in load or food.pieces[-1:]], axis=0)
+        pile = pose(x, y, 0.02)
+        above = pose(0.85 * bowl.pose[0], bowl.pose[1] + 0.03, 0.14) + rng.normal(
+            0, pose(0.015, 0.015, 0.008)
+        )
         if on_blade:
             hand.carry(kitchen.wield(props.KNIFE_EDGE, pile, 0.7, 0.05, 0.25), 0.02)
             cook.other.touch(knife, pose(0.14, 0, 0.025))
@@ -189,7 +191,7 @@ def _place(kitchen: Kitchen, food: Ingredient, seconds: float) -> None:
             piece.ride(drop_s, drop_s + 0.3, bowl, _in_bowl(rng))
         hand.repeat(rng.uniform(0.3, 0.6), 3, pose(z=0.006, roll=0.12), pose(x=0.004))
         if on_blade:
-            knock(rng, knife, hand.time_s - 0.1, 1.5 * kitchen.style.force)
+            knock(rng, knife, hand.time_s - 0.1, kitchen.style.force * rng.lognormal(0.8, 0.6))
         cook.together()
     kitchen.salad += food.pieces
     cook.other.rest()

@@ -87,7 +87,7 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, int], across: float
     fy, fx = np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])
     blur = np.exp(-2 * np.pi**2 * ((fx * across) ** 2 + (fy * down) ** 2))
     noise: Floats = np.fft.irfft2(np.fft.rfft2(rng.standard_normal(shape)) * blur, shape)
-    return (noise - noise.mean()) / noise.std()
+    return np.asarray((noise - noise.mean()) / noise.std())
 
 
 def patterns() -> Picture:

@@ -24,4 +24,4 @@ class Pinhole(NamedTuple):
     def project(self, points: Floats) -> Floats:
         """(n, 3) kitchen points to (n, 2) pixels. The middle of the first pixel is (0, 0)."""
         middle = (np.array([self.width_px, self.height_px]) - 1) / 2
-        return middle + self.focal_px * points[:, :2] * (1, -1) / (self.above_m - points[:, 2:])
+        return np.asarray(middle + self.focal_px * points[:, :2] * (1, -1) / (self.above_m - points[:, 2:]))

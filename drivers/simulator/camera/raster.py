@@ -41,7 +41,7 @@ def project(
     focal_px: float,
     above_m: float,
 ) -> Floats:
-    """Each vertex's x, y, depth, texel, brightness and smear, from placements as the shutter opens and closes."""
+    """Each vertex's x, y, depth, texel, brightness and smear, as the shutter opens and closes."""
     out = np.empty((len(model.vertices), 8), np.float32)
     world = np.empty((3, 3))
     for body in bodies:
