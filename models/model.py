@@ -2,16 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from worktop.models.arrays import Floats
-from worktop.models.classifiers import CLASSIFIERS
+from worktop.models.classifiers import new_classifier
 from worktop.models.classifiers.classifier import Block, Classifier
 from worktop.models.errors import WorktopError
 from worktop.models.features import feature_type, sensors_needed
 from worktop.models.rig import Positive, Rig, Sensors, Table
-from worktop.models.settings import Settings, named
+from worktop.models.settings import Settings
 
 _RATE_TOLERANCE = 2.5
+
+
+AdaptationMethod = Literal["combination", "joint-svm", "weighted-knn"]
+Grouping = Literal["subjects", "recordings", "blocks of time"]
+
+
+class Adapted(Table):
+    """How a model was adapted to one cook."""
+
+    method: AdaptationMethod
+    weight: float
+    recordings: int
 
 
 class Provenance(Table):
@@ -21,6 +34,9 @@ class Provenance(Table):
     simulated: bool
     sample_rate_hz: Positive | None
     signed: bool | None
+    held_out: Grouping | None = None
+    """What was held out to count the heads' confusion matrices."""
+    adapted: Adapted | None = None
 
     def unlike(self, rig: Rig) -> str | None:
         """How the rig's accelerometer data differs from ours, if that matters."""
@@ -86,5 +102,4 @@ def new_head(settings: Settings, features: Sequence[str], utensils: int, classes
     for name in features:
         feature = feature_type(name)(settings, utensils)
         blocks.append(Block(name, feature.is_histogram, slice(start, start := start + feature.size)))
-    make = named("classifier", settings.classifier.name, CLASSIFIERS)
-    return Head(tuple(features), make(settings.classifier, blocks, classes))
+    return Head(tuple(features), new_classifier(settings.classifier, blocks, classes))

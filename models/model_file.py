@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ import safetensors.numpy
 from pydantic import Field, ValidationError
 
 from worktop.models.arrays import Arrays
-from worktop.models.classifiers.classifier import expect
+from worktop.models.classifiers.classifier import expect, nested, under
+from worktop.models.classifiers.combination import Combination
 from worktop.models.errors import WorktopError, explain
 from worktop.models.features import feature_type
 from worktop.models.features.bag_of_words import BagOfWords
@@ -31,9 +33,9 @@ class _Description(Table):
 
 
 def model_bytes(model: Model) -> bytes:
-    arrays: Arrays = {"prior": model.prior, **{f"codebook/{k}": v for k, v in model.codebooks.items()}}
+    arrays: Arrays = {"prior": model.prior, **nested("codebook", dict(model.codebooks))}
     for number, head in enumerate(model.heads):
-        arrays |= {f"head{number}/{name}": array for name, array in head.classifier.arrays.items()}
+        arrays |= nested(f"head{number}", head.classifier.arrays)
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     description = _Description(
         settings=model.settings,
@@ -77,14 +79,18 @@ def _parse(content: bytes) -> Model:
     described = _Description.model_validate(metadata)
     settings, utensils, classes = described.settings, len(described.utensils), len(described.classes)
 
+    if len(set(described.classes)) < classes or len(set(described.utensils)) < utensils:
+        raise ValueError("two classes or utensils have one name")
     expect(arrays, prior=(classes,))
     heads = tuple(new_head(settings, features, utensils, classes) for features in described.heads)
+    if described.provenance.adapted and described.provenance.adapted.method == "combination":
+        heads = tuple(replace(head, classifier=Combination(head.classifier)) for head in heads)
     for number, head in enumerate(heads):
-        classifier = head.classifier.load(_under(f"head{number}/", arrays))
+        classifier = head.classifier.load(under(f"head{number}", arrays))
         trial = classifier.posterior(np.zeros((1, classifier.blocks[-1].columns.stop), np.float32))
-        if not (trial @ arrays["prior"]).item() > 0 or arrays["prior"].min() < 0:
+        if not (trial @ arrays["prior"]).item() > 0 or arrays["prior"].min() <= 0:
             raise ValueError("it gives no probabilities")
-    codebooks = _under("codebook/", arrays)
+    codebooks = under("codebook", arrays)
     model = Model(
         settings,
         described.utensils,
@@ -98,10 +104,6 @@ def _parse(content: bytes) -> Model:
         if isinstance(feature := feature_type(name)(settings, utensils), BagOfWords):
             expect(codebooks, **{name: (feature.words, feature.descriptor_size)})
     return model
-
-
-def _under(prefix: str, arrays: Arrays) -> Arrays:
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _digest(arrays: Arrays) -> str:

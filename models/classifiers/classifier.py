@@ -1,8 +1,9 @@
 """What a classifier is. To add one, subclass `Classifier` and list it in `CLASSIFIERS`."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -29,13 +30,25 @@ class Classifier(ABC):
         self.classes = classes
         self.arrays: Arrays = {}
         """All that was learned: what a model file stores."""
+        self.masses: Floats | None = None
+        """How much each training window counts, if not all alike. `Svm` and `Knn` heed it."""
+        self.held_out: Floats | None = None
+        """Each training window's posterior from a fold that never saw its group; zeros if there is none.
+        `learn` sets it if it has them anyway, and so spares `assess` its own folds.
+        """
+        self._offered = self.blocks
 
     def fit(self, vectors: Floats, truth: Ints, groups: Ints) -> Self:
         """Windows of one group overlap or share a cook, so they must not test each other."""
+        self.held_out = None
         return self.load(self.learn(vectors, truth, groups))
 
     def load(self, arrays: Arrays) -> Self:
         self.arrays = arrays
+        if "confusion" in arrays:
+            expect(arrays, confusion=(self.classes, self.classes))
+            if arrays["confusion"].dtype != np.int64 or arrays["confusion"].min() < 0:
+                raise ValueError("its confusion matrix is not one of counts")
         self.prepare()
         return self
 
@@ -49,11 +62,45 @@ class Classifier(ABC):
 
     @abstractmethod
     def posterior(self, vectors: Floats) -> Floats:
-        """(windows, classes) for (windows, columns), at the class shares of the training windows."""
+        """(windows, classes) for (windows, columns), at the class `shares` of the training windows."""
 
     def weights(self) -> dict[str, float]:
         """What it learned of the worth of each feature and kernel, if it learns that."""
         return {}
+
+    def grid(self) -> dict[str, tuple[Any, ...]]:
+        """Values that training should choose among on inner folds, by dotted key of the settings."""
+        return {}
+
+    def shares(self, truth: Ints) -> Floats:
+        """How common its posteriors take each class to be, up to scale, after learning from this truth."""
+        return np.bincount(truth, minlength=self.classes).astype(float)
+
+    @property
+    def confusion(self) -> Ints | None:
+        """Held-out windows by true class (rows) and likeliest class (columns), if it was assessed."""
+        return self.arrays.get("confusion")
+
+    def assess(self, vectors: Floats, truth: Ints, groups: Ints, prior: Floats) -> None:
+        """After `fit` on the same windows, add `confusion` to the arrays. `prior` multiplies posteriors."""
+        posteriors = self.held_out_posteriors(vectors, truth, groups)
+        cells = (truth * self.classes + (posteriors * prior).argmax(axis=1))[posteriors.any(axis=1)]
+        self.arrays["confusion"] = np.bincount(cells, minlength=self.classes**2).reshape(self.classes, -1)
+
+    def held_out_posteriors(self, vectors: Floats, truth: Ints, groups: Ints) -> Floats:
+        if self.held_out is None:
+            self.held_out = np.zeros((len(truth), self.classes), np.float32)
+            for train, test in inner_folds(groups):
+                self.held_out[test] = self.rehearse(vectors, truth, groups, train, test)
+        return self.held_out
+
+    def rehearse(self, vectors: Floats, truth: Ints, groups: Ints, train: Ints, test: Ints) -> Floats:
+        """Posteriors of the `test` windows, from a copy that learns from the `train` ones."""
+        twin = copy.copy(self)
+        twin.blocks, twin.masses = self._offered, None if self.masses is None else self.masses[train]
+        twin.fit(vectors[train], truth[train], groups[train])
+        columns = {block.feature: block.columns for block in self._offered}
+        return twin.posterior(np.hstack([vectors[test, columns[block.feature]] for block in twin.blocks]))
 
 
 def inner_folds(groups: Ints) -> Iterator[tuple[Ints, Ints]]:
@@ -70,3 +117,23 @@ def expect(arrays: Arrays, **shapes: tuple[int, ...]) -> None:
     for name, shape in shapes.items():
         if arrays[name].shape != shape:
             raise ValueError(f"{name} has shape {arrays[name].shape}, not {shape}")
+
+
+def expect_indices(arrays: Arrays, **limits: int) -> None:
+    for name, limit in limits.items():
+        array = arrays[name]
+        if array.dtype != np.int64 or array.ndim != 1 or array.min() < 0 or array.max() >= limit:
+            raise ValueError(f"{name} are not numbers below {limit}")
+
+
+def nested(name: str, arrays: Arrays) -> Arrays:
+    """A part's arrays, named so that `under` finds them among those of the whole."""
+    return {f"{name}/{key}": array for key, array in arrays.items()}
+
+
+def under(name: str, arrays: Arrays) -> Arrays:
+    return {key.removeprefix(f"{name}/"): a for key, a in arrays.items() if key.startswith(f"{name}/")}
+
+
+def normalized(odds: Floats) -> Floats:
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from worktop.models.arrays import Arrays, Floats, Ints, compiled
-from worktop.models.classifiers.classifier import expect
+from worktop.models.classifiers.classifier import expect, expect_indices, normalized
 
 _ABSENT_MARGIN = 50.0  # by which a class with no training windows loses to every other
 _UNCALIBRATED = (3.0, 1.0)  # slope and sharpness, where nothing could be held out
@@ -36,9 +36,7 @@ def train_machine(
 
 def check_machine(machine: Arrays, vectors: int, classes: int) -> None:
     expect(machine, owners=(vectors,), duals=(vectors, classes), offsets=(classes, classes))
-    owners = machine["owners"]
-    if owners.dtype != np.int64 or owners.min() < 0 or owners.max() >= classes:
-        raise ValueError("support vectors of unknown classes")
+    expect_indices(machine, owners=classes)
 
 
 def margins(machine: Arrays, kernel: Floats) -> Floats:
@@ -51,8 +49,7 @@ def posterior(pairwise: Floats, calibration: Floats) -> Floats:
     """Couples the margins as Price et al. (1995) do; `calibration` is slope, sharpness and class biases."""
     losses = np.exp(np.clip(-calibration[0] * pairwise, -60, 60)).sum(axis=2)
     scores = calibration[2:] - calibration[1] * np.log(losses)
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+    return normalized(np.exp(scores - scores.max(axis=1, keepdims=True)))
 
 
 def calibrate(pairwise: Floats, truth: Ints) -> Floats:

@@ -5,11 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from worktop.models.arrays import Floats
+from worktop.models.training.cache import cached_arrays, code_digest
 from worktop.models.training.trace import Trace
 
 
 def location_errors(trace: Trace) -> Floats:
     """A row for each frame and utensil in view: the error (NaN with no estimate), and if it was in use."""
+    key = (trace.path.name, code_digest("evaluation/locations"))
+    return cached_arrays(trace.path.parent, key, lambda: {"errors": _errors(trace)})["errors"]
+
+
+def _errors(trace: Trace) -> Floats:
     utensils = trace.example.rig.utensils
     truths = {
         time_ns: np.array([places.get(name) or (np.nan, np.nan) for name in utensils])

@@ -1,15 +1,22 @@
 """What a model said about one recording, beside the truth."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from worktop.models.arrays import Floats, Ints
+from worktop.models.arrays import Arrays, Floats, Ints
 from worktop.models.labels import UNLABELLED, classes_at
 from worktop.models.model import Model
-from worktop.models.pipeline.recognizer import Recognizer
+from worktop.models.model_file import model_bytes
+from worktop.models.pipeline.recognizer import Decider
+from worktop.models.rig import Sensors
+from worktop.models.training.cache import cached_arrays, code_digest
 from worktop.models.training.trace import Trace
+from worktop.models.training.vectors import Layout, vectors_of
+
+_BATCH = 512
 
 
 @dataclass(frozen=True)
@@ -27,16 +34,39 @@ class Outcome:
 
 def outcome_of(model: Model, trace: Trace, classes: Sequence[str]) -> Outcome:
     """`classes` include the model's, and number the outcome's."""
-    index = {name: number for number, name in enumerate(classes)}
-    columns = np.array([index[name] for name in model.classes])
-    labels = np.full(len(trace.times_ns), UNLABELLED)
-    posteriors = np.zeros((len(labels), len(classes)), np.float32)
-    for row, result in enumerate(Recognizer(model, trace.example.rig).run(trace.moments())):
-        if result.label is not None:
-            labels[row], posteriors[row, columns] = index[result.label], result.posterior
-    truth = classes_at(trace.times_ns, trace.example.labels, classes)
-    known = truth != UNLABELLED
-    example = trace.example
-    return Outcome(
-        example.name, example.subject, trace.times_ns[known], truth[known], labels[known], posteriors[known]
+    key = (
+        hashlib.sha256(model_bytes(model)).hexdigest(),
+        trace.path.name,
+        code_digest("features", "classifiers", "model", "pipeline", "evaluation/outcome"),
     )
+    said = cached_arrays(trace.path.parent, key, lambda: _recognized(model, trace))
+    example = trace.example
+    truth = classes_at(trace.times_ns, example.labels, classes)
+    known = truth != UNLABELLED
+    numbers = np.array([classes.index(name) for name in model.classes])
+    labels = np.where(said["labels"] == UNLABELLED, UNLABELLED, numbers[said["labels"]])
+    posteriors = np.zeros((np.count_nonzero(known), len(classes)), np.float32)
+    posteriors[:, numbers] = said["posteriors"][known]
+    return Outcome(
+        example.name, example.subject, trace.times_ns[known], truth[known], labels[known], posteriors
+    )
+
+
+def _recognized(model: Model, trace: Trace) -> Arrays:
+    """What `Recognizer` would say, from cached vectors that are classified many at a time."""
+    decider = Decider(model, trace.example.rig)
+    layout = Layout(model.settings, model.utensils, model.codebooks)
+    posteriors = np.zeros((len(trace.times_ns), len(model.classes)), np.float32)
+    for working in np.unique(trace.working).tolist():
+        if head := decider.head_for(Sensors(working)):
+            moments = np.flatnonzero(trace.working == working)
+            for rows in np.array_split(moments, -(-len(moments) // _BATCH)):
+                posteriors[rows] = head.classifier.posterior(vectors_of(trace, head.features, layout, rows))
+
+    labels = np.full(len(posteriors), UNLABELLED)
+    for row, time_ns in enumerate(trace.times_ns.tolist()):
+        if posteriors[row].any():
+            labels[row], posteriors[row] = decider.decide(time_ns, posteriors[row])
+        else:
+            decider.reset()
+    return {"labels": labels, "posteriors": posteriors}

@@ -1,7 +1,7 @@
 """Recognition scores, pooled over recordings."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,13 +22,12 @@ class Segments(NamedTuple):
     ends: Ints
 
 
-def scores(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict[str, float | None]:
+def scores(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict[str, Any]:
     """Precision, recall and f as in thesis 7.2.1. Edit and F1 are in per cent and leave out `null`."""
     counts = confusion(outcomes, len(classes))
     truth = np.concatenate([outcome.truth for outcome in outcomes])
-    precisions, recalls = class_scores(counts, np.bincount(truth, minlength=len(classes)))
-    occurring = np.unique(truth)
-    precision, recall = float(precisions[occurring].mean()), float(recalls[occurring].mean())
+    each = by_class(outcomes, classes).values()
+    precision, recall = (float(np.mean([one[name] for one in each])) for name in ("precision", "recall"))
 
     null = classes.index(NULL) if NULL in classes else UNLABELLED
     pairs = [(segments(outcome.truth, null), segments(outcome.labels, null)) for outcome in outcomes]
@@ -36,7 +35,7 @@ def scores(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict[str, flo
     return {
         "precision": precision,
         "recall": recall,
-        "f": 2 * precision * recall / (precision + recall) if recall else 0.0,
+        "f": _harmonic_mean(precision, recall),
         "accuracy": float(counts.trace() / len(truth)),
         "edit": float(np.mean([edit_score(true.classes, said.classes) for true, said in pairs])),
         **{f"f1_at_{overlap}": segment_f1(pairs, overlap / 100) for overlap in _OVERLAPS},
@@ -52,11 +51,21 @@ def confusion(outcomes: Sequence[Outcome], classes: int) -> Ints:
     return np.bincount(np.concatenate(cells), minlength=classes**2).reshape(classes, classes)
 
 
-def class_scores(counts: Ints, occurrences: Ints) -> tuple[Floats, Floats]:
-    """Each class's precision and recall; 0 where it was never said or never true."""
-    return counts.diagonal() / np.maximum(counts.sum(axis=0), 1), counts.diagonal() / np.maximum(
-        occurrences, 1
-    )
+def by_class(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict[str, dict[str, float]]:
+    """For each class that occurs. One that was never said has a precision of 0."""
+    counts = confusion(outcomes, len(classes))
+    found = {}
+    for number, moments in enumerate(np.bincount(np.concatenate([o.truth for o in outcomes])).tolist()):
+        if moments:
+            hits = int(counts[number, number])
+            precision, recall = hits / max(int(counts[:, number].sum()), 1), hits / moments
+            f = _harmonic_mean(precision, recall)
+            found[classes[number]] = {"precision": precision, "recall": recall, "f": f, "moments": moments}
+    return found
+
+
+def _harmonic_mean(precision: float, recall: float) -> float:
+    return 2 * precision * recall / (precision + recall) if recall else 0.0
 
 
 def segments(labels: Ints, null: int) -> Segments:

@@ -3,16 +3,15 @@
 import math
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from worktop.models.arrays import Floats
+from worktop.models.classifiers.classifier import normalized
 from worktop.models.features.extractor import Extractor
 from worktop.models.inputs import NS_PER_S
 from worktop.models.model import Head, Model
 from worktop.models.moment import Moment
 from worktop.models.results import Recognition, Status
-from worktop.models.rig import Rig
-from worktop.models.settings import DecisionSettings
+from worktop.models.rig import Rig, Sensors
+from worktop.models.settings.learning import DecisionSettings
 
 
 class SteadyLabel:
@@ -38,16 +37,37 @@ class SteadyLabel:
         self._last = None
 
 
+class Decider:
+    """All that follows a classifier. `Recognizer` feeds it live, and evaluation from cached vectors."""
+
+    def __init__(self, model: Model, rig: Rig) -> None:
+        self.heads = model.heads_for(rig)
+        self._needs = [head.needs for head in self.heads]
+        self._prior = model.prior
+        self._label = SteadyLabel(model.settings.decision)
+
+    def head_for(self, working: Sensors) -> Head | None:
+        return next((h for needs, h in zip(self._needs, self.heads, strict=True) if needs in working), None)
+
+    def decide(self, time_ns: int, classified: Floats) -> tuple[int, Floats]:
+        """The steady class and the posterior, given that of the classifier for the next moment."""
+        posterior = normalized(classified * self._prior)
+        return self._label.decide(time_ns, posterior), posterior
+
+    def reset(self) -> None:
+        """No head could judge the next moment."""
+        self._label.reset()
+
+
 class Recognizer:
     def __init__(self, model: Model, rig: Rig) -> None:
-        self._model = model
+        self._classes = model.classes
         self._sensors = rig.sensors
-        self._heads = [(head.needs, head) for head in model.heads_for(rig)]
-        self.features = tuple(dict.fromkeys(name for _, head in self._heads for name in head.features))
+        self._decider = Decider(model, rig)
+        self.features = tuple(dict.fromkeys(name for head in self._decider.heads for name in head.features))
         self._extractor = Extractor(
             model.settings, self.features, model.utensils, model.codebooks, shown=rig.utensils
         )
-        self._label = SteadyLabel(model.settings.decision)
         self._last: tuple[bytes, Head, Floats] | None = None
 
     def push(self, moment: Moment) -> Iterator[Recognition]:
@@ -61,18 +81,17 @@ class Recognizer:
 
     def _recognize(self, moment: Moment) -> Recognition:
         working = moment.working
-        head = next((head for needs, head in self._heads if needs in working), None)
+        head = self._decider.head_for(working)
         if head is None:
-            self._label.reset()
+            self._decider.reset()
             return Recognition(moment.time_ns, "unavailable", moment.moving, None, None)
-        posterior = self._posterior(head, self._extractor.vector(moment, head.features))
-        label = self._model.classes[self._label.decide(moment.time_ns, posterior)]
+        classified = self._classify(head, self._extractor.vector(moment, head.features))
+        label, posterior = self._decider.decide(moment.time_ns, classified)
         status: Status = "ok" if working == self._sensors else "degraded"
-        return Recognition(moment.time_ns, status, moment.moving, label, posterior)
+        return Recognition(moment.time_ns, status, moment.moving, self._classes[label], posterior)
 
-    def _posterior(self, head: Head, vector: Floats) -> Floats:
+    def _classify(self, head: Head, vector: Floats) -> Floats:
         key = vector.tobytes()
         if self._last is None or self._last[0] != key or self._last[1] is not head:  # a still kitchen repeats
-            odds = head.classifier.posterior(vector[None])[0] * self._model.prior
-            self._last = key, head, np.asarray(odds / odds.sum())
+            self._last = key, head, head.classifier.posterior(vector[None])[0]
         return self._last[2]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from worktop.models.classifiers import CLASSIFIERS
 from worktop.models.errors import WorktopError
-from worktop.models.features import BEST, sensors_needed, supported
+from worktop.models.features import BEST, feature_type, sensors_needed, supported
 from worktop.models.model import Provenance
 from worktop.models.rig import MAX_UTENSILS, Sensors
-from worktop.models.settings import Settings, merged, named
+from worktop.models.settings import Settings, merged
 from worktop.models.training.example import Example
+from worktop.models.training.search import candidates
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,14 @@ class Plan:
 
 def plan_for(examples: Sequence[Example], settings: Settings) -> Plan:
     """Raises `WorktopError` for anything that would only fail after the long work."""
-    named("classifier", settings.classifier.name, CLASSIFIERS)
+    for name in settings.classifier.gammas:
+        feature_type(name)
     require_labels(examples)
     common = Sensors.BOTH
     for example in examples:
         common &= example.rig.sensors
-    names = tuple(dict.fromkeys(settings.features.names)) or supported(BEST, common)
+    best = settings.features.preferred or BEST
+    names = tuple(dict.fromkeys(settings.features.names)) or supported(best, common)
     if not names:
         raise WorktopError("the recordings have no sensor in common")
     needs = sensors_needed(names)
@@ -46,7 +48,7 @@ def plan_for(examples: Sequence[Example], settings: Settings) -> Plan:
     heads = [names]
     if needs == Sensors.BOTH:
         heads += [
-            supported(names, alone) or supported(BEST, alone)
+            supported(names, alone) or supported(best, alone)
             for alone in (Sensors.ACCELEROMETERS, Sensors.CAMERA)
         ]
     felt = examples if Sensors.ACCELEROMETERS in needs else []
@@ -56,6 +58,7 @@ def plan_for(examples: Sequence[Example], settings: Settings) -> Plan:
             f"the recordings name {len(utensils)} utensils; a model takes at most {MAX_UTENSILS}"
         )
     settled = Settings.model_validate(merged(settings.model_dump(), {"features": {"names": names}}))
+    candidates(settled)
     return Plan(settled, utensils, _provenance(examples, felt), tuple(heads))
 
 

@@ -17,8 +17,8 @@ from worktop.models.pipeline.perception import Perception
 from worktop.models.results import SensorState
 from worktop.models.rig import Sensors
 from worktop.models.settings import Settings
+from worktop.models.training.cache import cached, code_digest
 from worktop.models.training.example import Example
-from worktop.models.training.workshop import cached, code_digest
 
 _CHUNK_MOMENTS = 256
 _SOURCES = ("accelerometers", "tracking", "localization", "pipeline", "features/motion", "training/trace")

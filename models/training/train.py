@@ -1,21 +1,28 @@
 """Trains a model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
-from worktop.models.arrays import Ints
+from worktop.models.arrays import Arrays, Ints
+from worktop.models.classifiers.classifier import nested, under
 from worktop.models.errors import WorktopError
 from worktop.models.features import sensors_needed
 from worktop.models.labels import NULL, UNLABELLED, classes_at
 from worktop.models.model import Head, Model, new_head
 from worktop.models.rig import MAX_CLASSES, Sensors
 from worktop.models.settings import Settings
+from worktop.models.training.cache import cached_arrays, digest, tidy
 from worktop.models.training.codebooks import learn_codebooks
 from worktop.models.training.example import Example
 from worktop.models.training.plan import Plan, plan_for
+from worktop.models.training.search import choose
 from worktop.models.training.trace import Trace, trace_of
-from worktop.models.training.windows import Windows, sample_windows
+from worktop.models.training.vectors import Layout
+from worktop.models.training.windows import Windows, lesson_key, sample_windows
 from worktop.models.training.workshop import Workshop
 
 
@@ -27,23 +34,61 @@ def train(examples: Sequence[Example], settings: Settings, workshop: Workshop) -
 def perceive(
     examples: Sequence[Example], settings: Settings, features: Sequence[str], workshop: Workshop
 ) -> list[Trace]:
-    workshop.tidy()
+    tidy(workshop.cache)
     tasks = [(example, settings, features, workshop.cache) for example in examples]
     return workshop.map("reading recordings", trace_of, tasks)
 
 
 def fit(traces: Sequence[Trace], plan: Plan, workshop: Workshop) -> Model:
-    settings = plan.settings
+    return fit_each([traces], plan, workshop, assess=True)[0]
+
+
+def fit_each(
+    sets: Sequence[Sequence[Trace]], plan: Plan, workshop: Workshop, *, assess: bool = False
+) -> list[Model]:
+    """A model for each set of traces, fitted side by side. `assess` adds the held-out confusion matrices."""
+    drafts = [_draft(traces, plan, workshop) for traces in sets]
+    tasks = [
+        (head, model, windows, workshop.cache, assess) for model, windows in drafts for head in model.heads
+    ]
+    heads = iter(workshop.map("fitting classifiers", fitted, tasks))
+    return [replace(model, heads=tuple(islice(heads, len(model.heads)))) for model, _ in drafts]
+
+
+def _draft(traces: Sequence[Trace], plan: Plan, workshop: Workshop) -> tuple[Model, Windows]:
+    """A model whose heads have yet to be fitted, and the windows to fit them to."""
     classes = classes_in(traces, sensors_needed(plan.features))
     truth = truth_of(traces, classes, sensors_needed(plan.features))
-    codebooks = learn_codebooks(traces, settings, plan.features, workshop)
-    windows = sample_windows(traces, truth, settings, plan.features, plan.utensils, codebooks, workshop)
-    untrained = [new_head(settings, features, len(plan.utensils), len(classes)) for features in plan.heads]
-    heads = workshop.map("fitting classifiers", _fitted, [(head, windows) for head in untrained])
+    codebooks = learn_codebooks(traces, plan.settings, plan.features, workshop)
+    layout = Layout(plan.settings, plan.utensils, codebooks)
+    windows = sample_windows(traces, truth, plan.features, layout, workshop)
+    settings = choose(plan.settings, windows, len(plan.utensils), len(classes), workshop)
+    heads = tuple(new_head(settings, features, len(plan.utensils), len(classes)) for features in plan.heads)
     prior = np.ones(len(classes))
     if settings.classifier.natural_prior:
-        prior = np.bincount(truth[truth != UNLABELLED]) / np.bincount(windows.truth)
-    return Model(settings, plan.utensils, classes, plan.provenance, codebooks, tuple(heads), prior)
+        prior = np.bincount(truth[truth != UNLABELLED]) / heads[0].classifier.shares(windows.truth)
+    provenance = plan.provenance.model_copy(update={"held_out": windows.grouping})
+    return Model(settings, plan.utensils, classes, provenance, codebooks, heads, prior), windows
+
+
+def fitted(head: Head, model: Model, windows: Windows, cache: Path, assess: bool) -> Head:
+    """One of the model's untrained heads, trained; from the cache if it has been before."""
+
+    def learn() -> Arrays:
+        lesson = windows.vectors(head.features), windows.truth, windows.groups
+        classifier = head.classifier.fit(*lesson)
+        if assess:
+            classifier.assess(*lesson, model.prior)
+        kept = np.array([head.features.index(block.feature) for block in classifier.blocks])
+        return {"kept": kept, **nested("classifier", classifier.arrays)}
+
+    stored = cached_arrays(
+        cache, (*lesson_key(head.classifier, windows), assess and digest(model.prior)), learn
+    )
+    features = [head.features[number] for number in stored["kept"]]
+    trained = new_head(model.settings, features, len(model.utensils), len(model.classes))
+    trained.classifier.load(under("classifier", stored))
+    return trained
 
 
 def truth_of(traces: Sequence[Trace], classes: Sequence[str], needs: Sensors) -> Ints:
@@ -74,8 +119,3 @@ def classes_in(traces: Sequence[Trace], needs: Sensors) -> tuple[str, ...]:
             f"training needs 2 to {MAX_CLASSES} classes, but the labels give {len(classes)}: {shown}"
         )
     return classes
-
-
-def _fitted(head: Head, windows: Windows) -> Head:
-    head.classifier.fit(windows.vectors(head.features), windows.truth, windows.groups)
-    return Head(tuple(block.feature for block in head.classifier.blocks), head.classifier)

@@ -69,7 +69,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on recordings, or with no model, cross-validate a method on them."""
-    from worktop.models.evaluation.evaluate import cross_validate, make_folds, score_model
+    from worktop.models.evaluation.evaluate import cross_validate, score_model
+    from worktop.models.evaluation.folds import make_folds
     from worktop.models.model_file import load_model
     from worktop.service.config import load_config
     from worktop.tools.learning.examples import load_examples, read_folds

@@ -1,0 +1,198 @@
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.support.cooks import CAMERA_RIG, RIG, STEPS, labels_of, meal, small_settings
+from worktop.models.classifiers.svm import Svm
+from worktop.models.errors import WorktopError
+from worktop.models.evaluation.evaluate import cross_validate, score_model
+from worktop.models.evaluation.outcome import outcome_of
+from worktop.models.features.extractor import Extractor
+from worktop.models.labels import UNLABELLED
+from worktop.models.model_file import model_bytes
+from worktop.models.pipeline import Pipeline
+from worktop.models.results import Recognition
+from worktop.models.settings import settings_for
+from worktop.models.settings.learning import ClassifierSettings
+from worktop.models.training import cache
+from worktop.models.training.plan import plan_for
+from worktop.models.training.search import candidates, cross_entropy
+from worktop.models.training.train import perceive, train
+from worktop.models.training.windows import draw
+from worktop.models.training.workshop import Workshop
+
+MEALS = [meal(seed) for seed in range(3)]
+
+
+@pytest.fixture
+def workshop(tmp_path):
+    return Workshop(tmp_path, jobs=1)
+
+
+def counting(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: calls.append(1) or original(*given))
+    return calls
+
+
+def test_one_labelled_meal_trains_a_default_model(workshop):
+    model = train([meal(0, steps=STEPS[:4])], settings_for(), workshop)
+    assert model.classes == ("cut", "null", "stir", "tap")
+    assert model.provenance.held_out == "blocks of time"
+    assert model.heads[0].classifier.confusion.sum() > 0
+    assert score_model(model, [meal(1, steps=STEPS[:4])], workshop).summary()["accuracy"] > 0.6
+
+
+def test_training_is_repeatable(tmp_path):
+    first, second = (train(MEALS, small_settings(), Workshop(tmp_path / n, jobs=1)) for n in "ab")
+    assert model_bytes(first) == model_bytes(second)
+    assert first.provenance.held_out == "subjects"
+
+
+def test_fallbacks_serve_each_sensor_alone_and_evaluation_says_what_the_pipeline_does(workshop):
+    changes = {
+        "flow": {"method": "dis", "width_px": 128},
+        "tracklets": {"grid_px": 40, "points": 4},
+        "features": {
+            "names": ["accel-stats", "absolute-tracklets"],
+            "tracklet_words": 6,
+            "look_ahead_s": 0.3,
+        },
+        "decision": {"smoothing_s": 0.3, "margin": 0.1},
+    }
+    model = train([meal(0, rig=CAMERA_RIG, steps=STEPS[:8])], small_settings(changes), workshop)
+    assert [head.features for head in model.heads[1:]] == [("accel-stats",), ("absolute-tracklets",)]
+
+    troubled = meal(1, rig=CAMERA_RIG, steps=STEPS[:8], dark_s=(3, 12), deaf_s=(9, 18))
+    pipeline = Pipeline(CAMERA_RIG, model.settings, model)
+    results = [*(result for item in troubled.inputs() for result in pipeline.push(item)), *pipeline.finish()]
+    live = [result for result in results if isinstance(result, Recognition)]
+    at = {round(result.time_ns / 1e9, 1): (result.status, result.label) for result in live}
+    assert at[5.0] == ("degraded", "cut")
+    assert at[11.5] == ("unavailable", None)
+    assert at[17.0] == ("degraded", "cut")
+    assert at[23.0] == ("ok", "tap")
+
+    [trace] = perceive([troubled], model.settings, model.features, workshop)
+    outcome = outcome_of(model, trace, model.classes)
+    assert [None if n == UNLABELLED else model.classes[n] for n in outcome.labels] == [r.label for r in live]
+    expected = [np.zeros(4) if result.label is None else result.posterior for result in live]
+    np.testing.assert_allclose(outcome.posteriors, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"sample_rate_hz": 5}, "50 Hz, not 5 Hz"),
+        ({"signed": False}, "signed acceleration, not absolute"),
+        ({"utensils": ("knife", "whisk")}, "made for the utensils knife, spoon"),
+        ({"utensils": ("knife",), "lists_all": True}, "made for the utensils"),
+        ({"utensils": (), "camera": CAMERA_RIG.camera}, "needs accelerometers"),
+    ],
+)
+def test_unlike_input_is_refused(workshop, change, message):
+    model = train(MEALS[:1], small_settings(), workshop)
+    with pytest.raises(WorktopError, match=message):
+        model.heads_for(RIG.model_copy(update=change))
+
+
+def test_a_simulated_model_is_refused_for_real_sensors(workshop):
+    model = train([meal(0, rig=RIG.model_copy(update={"simulated": True}))], small_settings(), workshop)
+    with pytest.raises(WorktopError, match="trained on simulation"):
+        model.heads_for(RIG)
+
+
+@pytest.mark.parametrize(
+    ("examples", "changes", "message"),
+    [
+        ([replace(MEALS[0], labels=[])], {}, "meal0 has no labels"),
+        ([replace(MEALS[0], labels=labels_of(["cut"]))], {}, "labels give 1"),
+        ([*MEALS, meal(4, rig=RIG.model_copy(update={"sample_rate_hz": 5}))], {}, "meal4 is unlike"),
+        (MEALS, {"features": {"names": ["retlets"]}}, "need a camera"),
+        (MEALS, {"classifier": {"name": "oracle"}}, "unknown classifier"),
+        (MEALS, {"classifier": {"gammas": {"acel": 1}}}, "unknown feature 'acel'"),
+        (MEALS, {"classifier": {"search": {"price": [1]}}}, "classifier.price: unknown key"),
+        (MEALS, {"classifier": {"search": {"samples": [99]}}}, "cannot be searched"),
+        (MEALS, {"classifier": {"search": {"cost": list(range(1, 300))}}}, "the limit is 200"),
+    ],
+)
+def test_what_cannot_be_trained_is_explained(workshop, examples, changes, message):
+    with pytest.raises(WorktopError, match=message):
+        train(examples, small_settings(changes), workshop)
+
+
+def test_the_thesis_profile_is_the_published_method():
+    plan = plan_for([meal(0, rig=CAMERA_RIG)], settings_for("thesis"))
+    assert plan.heads[0] == ("accel-stats", "reference-tracklets", "absolute-tracklets", "retlets")
+    assert plan_for(MEALS, settings_for("thesis")).heads == (("accel-stats",),)
+    classifier = plan.settings.classifier
+    assert (classifier.name, classifier.samples, classifier.cost, classifier.balance) == ("svm", 5000, 3, 1)
+    assert plan.settings.decision.smoothing_s == plan.settings.decision.margin == 0
+
+
+def test_a_balanced_sample_takes_all_of_a_rare_class():
+    truth = np.repeat([0, 1, UNLABELLED, 2], [500, 10, 50, 200])
+    chosen = draw(truth, ClassifierSettings(samples=90, balance=1))
+    assert np.bincount(truth[chosen]).tolist() == [30, 10, 30]
+
+
+def test_cross_entropy_weighs_classes_alike():
+    posteriors = np.array([[0.5, 0.5], [0.25, 0.75], [0.875, 0.125]])
+    assert cross_entropy(posteriors, np.array([0, 0, 1])) == pytest.approx((1 + 2) / 2 + 3)
+
+
+def test_search_finds_the_one_value_that_works_and_records_it(workshop):
+    search = {"classifier": {"search": {"gammas": {"accel-stats": [1e4, 0.1, 1e-9]}}}}
+    chosen = train(MEALS, small_settings(search), workshop).settings.classifier
+    assert (chosen.gammas["accel-stats"], chosen.search) == (0.1, {})
+
+
+def test_a_forest_searches_what_is_left_open():
+    assert len(candidates(small_settings({"classifier": {"name": "forest"}}))) == 9
+    fixed = candidates(small_settings({"classifier": {"name": "forest", "forest": {"depth": 4}}}))
+    assert [option.classifier.forest.depth for option in fixed] == [4, 4, 4]
+
+
+def test_features_are_extracted_once_for_all_folds_and_classifiers(workshop, monkeypatch):
+    passes = counting(monkeypatch, Extractor, "run")
+    for change in ({}, {"classifier": {"name": "knn"}}, {"features": {"retlet_words": 7}}):
+        cross_validate(MEALS, "abc", small_settings(change), workshop)
+    assert len(passes) == 3
+    cross_validate(MEALS, "abc", small_settings({"features": {"window_s": 1}}), workshop)
+    assert len(passes) == 6
+
+
+def test_an_interrupted_evaluation_resumes_after_its_finished_folds(tmp_path, monkeypatch):
+    expected = cross_validate(MEALS, "abc", small_settings(), Workshop(tmp_path / "whole", jobs=1)).summary()
+
+    def interrupt(results, name, _total):
+        for number, result in enumerate(results):
+            if name == "fitting classifiers" and number == 1:
+                raise KeyboardInterrupt
+            yield result
+
+    fits = counting(monkeypatch, Svm, "learn")
+    with pytest.raises(KeyboardInterrupt):
+        cross_validate(MEALS, "abc", small_settings(), Workshop(tmp_path, interrupt, jobs=1))
+    assert len(fits) == 2
+    assert cross_validate(MEALS, "abc", small_settings(), Workshop(tmp_path, jobs=1)).summary() == expected
+    assert len(fits) == 3
+
+
+def test_new_labels_are_not_served_from_the_cache(workshop):
+    swapped = [{"stir": "tap", "tap": "stir"}.get(step, step) for step in STEPS]
+    train(MEALS, small_settings(), workshop)
+    model = train([replace(m, labels=labels_of(swapped)) for m in MEALS], small_settings(), workshop)
+    assert score_model(model, MEALS, workshop).summary()["per_class"]["tap"]["recall"] < 0.2
+
+
+def test_the_cache_keeps_the_most_recently_used_within_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_CACHE_BYTES", 25)
+    paths = [cache.cached(tmp_path, [n], lambda file: file.write(bytes(10))) for n in range(3)]
+    for age, path in enumerate(paths):
+        os.utime(path, (age, age))
+    cache.cached(tmp_path, [0], None)
+    cache.tidy(tmp_path)
+    assert [path.exists() for path in paths] == [True, False, True]
