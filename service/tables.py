@@ -4,6 +4,8 @@ import csv
 import itertools
 import math
 import re
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -49,6 +51,23 @@ def as_text(name: str) -> str:
     return f"'{name}" if _FORMULA.match(name) else name
 
 
+class Spellings:
+    """Treats names that differ only in letter case, Unicode form or a final full stop as one."""
+
+    def __init__(self) -> None:
+        self._uses: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, name: str) -> str:
+        """Returns the key that all its spellings share."""
+        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        self._uses[key][name] += 1
+        return key
+
+    def usual(self, key: str) -> str:
+        uses = self._uses[key]
+        return max(uses, key=lambda name: (uses[name], name == key))
+
+
 class Source:
     """What the rows of one file share."""
 
@@ -57,7 +76,7 @@ class Source:
         self.columns = columns
         self.separator = separator
         self.decimal_mark = ""
-        self.spellings: dict[str, str] = {}
+        self.first_spellings: dict[str, str] = {}
 
 
 class Row:
@@ -77,16 +96,16 @@ class Row:
         return self.cells[position].strip() if position < len(self.cells) else ""
 
     def text(self, column: str) -> str:
-        text = self.cell(column)
+        text = unicodedata.normalize("NFC", self.cell(column))
         if not _NAME.fullmatch(text):
-            cause = "must be one line of at most 100 characters" if text else "is empty"
+            cause = "must be one line of at most 100 printable characters" if text else "is empty"
             raise self.error(f"{column} {cause}")
         return text[1:] if text[0] == "'" and _FORMULA.match(text) else text
 
     def name(self, column: str) -> str:
         """Like `text`, but names that differ only in letter case all get the file's first spelling."""
         text = self.text(column)
-        return self.source.spellings.setdefault(text.casefold(), text)
+        return self.source.first_spellings.setdefault(text.casefold(), text)
 
     def number(self, column: str) -> float:
         return self._numeral(column)[1]
@@ -135,7 +154,7 @@ def read_table(path: Path, columns: Sequence[str], aliases: Mapping[str, str] = 
     try:
         for cells in reader:
             row = Row(source, header_line + reader.line_num, cells)
-            is_comment = len(cells) == 1 and cells[0].startswith("#")
+            is_comment = len(cells) == 1 and cells[0].startswith(("#", "```"))
             if is_comment or cells == header or not "".join(cells).strip():
                 continue
             if "".join(cells[len(header) :]).strip():

@@ -7,7 +7,7 @@ from worktop.models.errors import WorktopError
 from worktop.models.labels import NULL, Interval
 from worktop.models.rig import MAX_CLASSES
 from worktop.service.recordings.header import MAX_LABELS
-from worktop.service.tables import Row, read_table
+from worktop.service.tables import Row, Spellings, read_table
 
 COLUMNS = ("start_s", "end_s", "label")
 _ALIASES = {"start": "start_s", "end": "end_s", "activity": "label", "class": "label"}
@@ -26,9 +26,10 @@ def read_labels(path: Path) -> list[Interval]:
 def checked_labels(path: Path, spans: Iterable[tuple[Row, int, int]]) -> list[Interval]:
     """The intervals of rows that have a `label` column, given with their start and end."""
     labels: list[Interval] = []
+    spellings = Spellings()
     classes = {NULL}
     for row, start_ns, end_ns in spans:
-        label = NULL if row.name("label").casefold() == NULL else row.name("label")
+        label = spellings.add(row.text("label"))
         classes.add(label)
         if end_ns < start_ns:
             raise row.error(f"{label!r} ends at {end_ns / 1e9} s, before it starts at {start_ns / 1e9} s")
@@ -38,4 +39,5 @@ def checked_labels(path: Path, spans: Iterable[tuple[Row, int, int]]) -> list[In
             labels.append(Interval(start_ns, end_ns, label))
     if not labels:
         raise WorktopError(f"{path}: there are no labels in it")
-    return labels
+    names = {key: NULL if key == NULL else spellings.usual(key) for key in classes}
+    return [interval._replace(label=names[interval.label]) for interval in labels]

@@ -51,9 +51,10 @@ def test_a_cut_off_recording_exports_what_it_has(tmp_path):
 
 def test_the_overlay_draws_trails_where_things_move(tmp_path):
     patch = np.random.default_rng(0).integers(0, 256, (10, 10, 1), np.uint8).repeat(8, 0).repeat(8, 1)
+    table = np.random.default_rng(1).integers(100, 200, (60, 80, 1), np.uint8).repeat(4, 0).repeat(4, 1)
     sent = []
     for n in range(25):
-        picture = np.full((240, 320, 3), 128, np.uint8)
+        picture = table.repeat(3, 2)
         picture[140:220, 40 + 4 * n : 120 + 4 * n] = patch
         sent += [(n * S // 30, frame_message(Frame(n * S // 30, picture))), (n * S // 30, beat(n * S // 30))]
     source = write_recording(tmp_path / "moving.mcap", RIG, sent, labels=[Interval(0, S, "cut")])

@@ -9,7 +9,7 @@ from worktop.models.errors import WorktopError
 from worktop.models.labels import Interval
 from worktop.service.recordings.header import MAX_LABELS
 from worktop.service.recordings.labels import checked_labels
-from worktop.service.tables import Row, Source, read_lines, split_line
+from worktop.service.tables import Row, Source, Spellings, read_lines, split_line
 
 # ELAN writes each time in every format that was ticked. The clearest comes first.
 _CLOCK = re.compile(r"(\d{1,2}):(\d\d):(\d\d)[.,](\d{1,3})")
@@ -22,24 +22,27 @@ _FILE_HEADINGS = ("file", "file path")
 def read_elan(path: Path, tier: str | None, offset_ns: int) -> list[Interval] | None:
     """The annotations of one tier, `offset_ns` later. None if the file is no ELAN export."""
     tiers: dict[str, list[tuple[Row, int, int]]] = defaultdict(list)
-    for name, row, start_ms, end_ms in _annotations(path):
-        tiers[name].append((row, start_ms * 10**6 + offset_ns, end_ms * 10**6 + offset_ns))
+    spellings = Spellings()
+    separator = next((s for s in "\t;," if next(_annotations(path, s), None)), "\t")
+    for name, row, start_ms, end_ms in _annotations(path, separator):
+        tiers[spellings.add(name)].append((row, start_ms * 10**6 + offset_ns, end_ms * 10**6 + offset_ns))
         if row.line > 10 * MAX_LABELS:
             raise row.error("the file is too long; export one tier")
     if not tiers:
         return None
-    chosen = [name for name in tiers if tier is None or name.casefold() == tier.casefold()]
+    chosen = [name for name in tiers if tier is None or name == spellings.add(tier)]
     if len(chosen) != 1:
-        raise WorktopError(f"{path} has the tiers {', '.join(map(repr, tiers))}; choose one with --tier")
+        names = ", ".join(repr(spellings.usual(name)) for name in tiers)
+        raise WorktopError(f"{path} has the tiers {names}; choose one with --tier")
     return checked_labels(path, tiers[chosen[0]])
 
 
-def _annotations(path: Path) -> Iterator[tuple[str, Row, int, int]]:
-    source = Source(path, {"label": 0}, "\t")
+def _annotations(path: Path, separator: str) -> Iterator[tuple[str, Row, int, int]]:
+    source = Source(path, {"label": 0}, separator)
     headings: list[str] = []
     started = False
     for number, line in enumerate(read_lines(path), 1):
-        cells = [cell.strip() for cell in split_line(line.rstrip(), "\t")]
+        cells = [cell.strip() for cell in split_line(line.rstrip().rstrip(separator), separator)]
         if len(cells) < 2 or cells[0].startswith("#"):
             continue
         if _TIME_HEADING.match(cells[0]):
@@ -50,8 +53,8 @@ def _annotations(path: Path) -> Iterator[tuple[str, Row, int, int]]:
             times = [cell for heading, cell in named if _TIME_HEADING.match(heading)]
             values = [(h, c) for h, c in named[len(times) :] if c and h.casefold() not in _FILE_HEADINGS]
         else:
-            tier, *times = (cell for cell in cells if not cell.endswith(".eaf"))
-            values = [(tier, times.pop())] if times and not _span_ms([tier, tier]) else []
+            tier, *times = cells[0], *(cell for cell in cells[1:] if not cell.endswith(".eaf"))
+            values = [(tier, times.pop())] if len(times) >= 3 and not _span_ms([tier, tier]) else []
         span = _span_ms(times) if headings or values else None
         if span is None:
             if started:

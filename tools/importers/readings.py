@@ -12,7 +12,7 @@ from worktop.models.errors import WorktopError
 from worktop.models.inputs import NS_PER_S, Samples
 from worktop.models.rig import MAX_SAMPLE_RATE_HZ, MAX_UTENSILS
 from worktop.service.bus.payloads import MAX_ACCELERATION_G
-from worktop.service.tables import Row, read_table
+from worktop.service.tables import Row, Spellings, read_table
 
 MAX_SPAN_NS = 48 * 3600 * NS_PER_S
 MAX_SAMPLES = 20_000_000
@@ -29,12 +29,13 @@ class Readings:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._devices: dict[str, tuple[array[int], array[float]]] = {}
+        self._spellings = Spellings()
         self._count = 0
         self._earliest = (2**63, 0)  # time and line
         self._latest = (-(2**63), 0)
 
     def add(self, row: Row, time_ns: int) -> None:
-        device = row.name("device")
+        device = self._spellings.add(row.text("device"))
         xyz_g = [row.number(axis) for axis in "xyz"]
         if max(map(abs, xyz_g)) > MAX_ACCELERATION_G:
             raise row.error(f"{max(xyz_g, key=abs):g} is no acceleration in g")
@@ -55,7 +56,7 @@ class Readings:
         if not self._devices:
             raise WorktopError(f"{self._path}: there are no samples in it")
         return [
-            Samples(device, np.asarray(times_ns), np.asarray(values).reshape(-1, 3))
+            Samples(self._spellings.usual(device), np.asarray(times_ns), np.asarray(values).reshape(-1, 3))
             for device, (times_ns, values) in self._devices.items()
         ]
 
@@ -94,7 +95,7 @@ def _in_order(path: Path, samples: Samples) -> Samples:
 
 def named(path: Path, devices: Sequence[Samples], names: Mapping[str, str]) -> list[Samples]:
     """Device ids become utensils' names. One that `names` lacks stays as it is."""
-    renamed = [replace(device, utensil=names.get(device.utensil, device.utensil)) for device in devices]
+    renamed = [replace(d, utensil=names.get(d.utensil.removesuffix(".0"), d.utensil)) for d in devices]
     if len({device.utensil for device in renamed}) < len(renamed):
         raise WorktopError(f"{path}: two of its devices would get the same utensil's name")
     return renamed

@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from worktop.models.errors import WorktopError
 from worktop.models.inputs import NS_PER_S, Samples
 from worktop.service.tables import MAX_TITLE_LINES, Row, Source, read_lines, split_line
 from worktop.tools.importers.readings import Readings, awake_rate_hz
 
 _TAG = re.compile(r'\s*"?ACCEL"?\s*([,;\t])', re.IGNORECASE)
+_SAMPLE_END = re.compile(r"([,;\t]-?[\d.]+){5}$")
 _COLUMNS = {"time": 1, "device": 2, "index": 3, "x": 4, "y": 5, "z": 6}
 _RETRY_NS = 3 * NS_PER_S
 """A wake can reuse an index too, but only after 4 s of stillness."""
@@ -67,6 +69,8 @@ def _rows(path: Path) -> Iterator[Row]:
     source = None
     for number, line in enumerate(read_lines(path), 1):
         if not (tag := _TAG.match(line)):
+            if "ACCEL" in line and _SAMPLE_END.search(line):
+                raise WorktopError(f"{path}, line {number}: a sample's line must begin with ACCEL")
             continue  # the receiver's own text
         source = source or Source(path, _COLUMNS, tag[1])
         cells = split_line(line.rstrip("\n" + tag[1]), tag[1])

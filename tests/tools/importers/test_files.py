@@ -67,6 +67,15 @@ def test_the_command_joins_video_samples_and_geometry(tmp_path):
     assert "exists" in worktop(*arguments, ok=False).stderr
 
 
+def test_a_name_takes_its_usual_spelling(run):
+    recording = run(
+        [ACCEL, "0,Knife.,0,0,1", "0.02,knife,0,0,1", "0.04,knife,0,0,1"],
+        [LABELS, "0,1,SAUTE\u0301", "1,2,sauté", "2,3,Null"],
+    )
+    assert recording.rig.utensils == ("knife",)
+    assert [interval.label for interval in recording.labels] == ["sauté", "sauté", "null"]
+
+
 def test_video_alone_vouches_for_no_receiver(run, tmp_path):
     recording = run(video=brightening_video(tmp_path / "v.avi", 3))
     assert {m.source for _, m in recording.messages() if isinstance(m, Heartbeat)} == {"clock"}
@@ -166,6 +175,7 @@ def test_two_marks_set_the_offset_and_the_drift_between_them(run):
     [
         ["act\t\t00:00:00.250\t0.25\t00:00:01.500\t1.5\t00:00:01.250\t1.25\tcut fine"],
         ['"#file:///meal.mp4 -- offset: 0"', "", "act\tada\t0.25\t1.5\tcut fine\tmeal.eaf"],
+        ["ACT;;0,25;1,5;cut fine"],
         ["act\t07\t250\t1500\t1250\tcut fine", "notes\t07\t0\t100\t100\tsneezes"],
         [
             "Begin Time - ss.msec\tEnd Time - ss.msec\tact\tnotes",

@@ -82,7 +82,10 @@ def test_marks_may_be_in_microseconds(release, tmp_path):
 )
 def test_the_three_labellings(release, labelling, labels):
     found = read_annotations(release / "01-1-activityAnnotation.txt", labelling)
-    assert found == [(start * S, (start + 1) * S, label) for start, label in labels]
+    assert found == [
+        (30 * S, 33 * S, NULL),
+        *((start * S, (start + 1) * S, label) for start, label in labels),
+    ]
 
 
 def test_missing_files_are_named(release, tmp_path):
@@ -111,7 +114,7 @@ def test_real_annotations_give_the_published_labels(data):
         agree += (ours == theirs)[theirs != UNLABELLED].sum()
         total += (theirs != UNLABELLED).sum()
     assert agree / total > 0.999
-    assert {labelling: len(names) for labelling, names in seen.items()} == {"10": 10, "17": 17, "stages": 3}
+    assert [len(names - {NULL}) for names in seen.values()] == [9, 17, 3]
 
 
 @pytest.mark.data

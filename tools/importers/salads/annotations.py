@@ -34,7 +34,7 @@ _LINE = re.compile(r"\s*(\d{1,15})\s+(\d{1,15})\s+(\w+?)(?:_prep|_core|_post)?\s
 def read_annotations(path: Path, labelling: str) -> list[Interval]:
     """In the file's order, so that the later line wins an overlap. Phases are not told apart."""
     classes = LABELLINGS[labelling]
-    labels = []
+    labels, times_us = [], []
     for number, line in enumerate(read_lines(path), 1):
         if not line.strip():
             continue
@@ -43,6 +43,8 @@ def read_annotations(path: Path, labelling: str) -> list[Interval]:
         start_us, end_us, name = int(match[1]), int(match[2]), match[3]
         if name not in _TEN_CLASSES and name not in _STAGES:
             raise WorktopError(f"{path}, line {number}: {name!r} is no activity or stage of 50 Salads")
+        times_us += start_us, end_us
         if name in classes and end_us > start_us:
             labels.append(Interval(start_us * 1000, end_us * 1000, classes[name]))
-    return labels
+    # A stage can outlast its activities. That time was annotated too, so it is `NULL`, not unknown.
+    return [Interval(min(times_us) * 1000, max(times_us) * 1000, NULL), *labels] if labels else []
