@@ -24,6 +24,8 @@ class Sensing:
     confidence: Floats
     trails_px: Floats
     """(tracks, frames, 2): the recent path of every trajectory, for drawing."""
+    similarity: Floats
+    """(utensils, tracks): how well each trajectory matches each utensil, from 0 to 1."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,6 +78,7 @@ class Pipeline:
                     locations,
                     moment.confidence,
                     trails,
+                    np.zeros((len(locations), len(trails)), np.float32),
                 )
             )
             if self._recognizer:
