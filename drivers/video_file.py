@@ -7,11 +7,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from worktop.models.arrays import Picture
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import Frame, nanoseconds
 from worktop.models.rig import MAX_FRAME_SIDE_PX
 
 _MIN_FRAME_SIDE_PX = 16
+_MAX_DAMAGED_FRAMES = 1000
 
 
 def read_video(path: Path) -> Iterator[Frame]:
@@ -19,16 +21,26 @@ def read_video(path: Path) -> Iterator[Frame]:
     capture = _open(path)
     try:
         time_ns = None
-        while (read := capture.read())[0]:
+        for picture in _pictures(capture):
             stamp_ns = nanoseconds(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
             if time_ns is not None and stamp_ns <= time_ns:  # some containers leave frames unstamped
                 stamp_ns = time_ns + nanoseconds(1 / max(1, capture.get(cv2.CAP_PROP_FPS)))
             time_ns = stamp_ns
-            yield Frame(time_ns, np.asarray(read[1], np.uint8))
+            yield Frame(time_ns, picture)
         if time_ns is None:
             raise WorktopError(f"{path}: no frame of this video can be decoded")
     finally:
         capture.release()
+
+
+def _pictures(capture: cv2.VideoCapture) -> Iterator[Picture]:
+    """OpenCV reports a damaged frame just as it does the end, so only a long run of failures is the end."""
+    failures = 0
+    while failures < _MAX_DAMAGED_FRAMES:
+        ok, picture = capture.read()
+        failures = 0 if ok else failures + 1
+        if ok:
+            yield np.asarray(picture, np.uint8)
 
 
 def _open(path: Path) -> cv2.VideoCapture:

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -122,6 +124,16 @@ def test_absurd_input_is_refused_and_nothing_is_written(run, tmp_path, accel, la
     with pytest.raises(WorktopError, match=message):
         run([ACCEL, *accel], labels and [LABELS, *labels])
     assert not list(tmp_path.glob("*.mcap"))
+
+
+def test_frames_after_a_damaged_one_keep_their_times(run, tmp_path):
+    video = brightening_video(tmp_path / "v.avi", 6)
+    content = bytearray(video.read_bytes())
+    starts = [match.start() for match in re.finditer(b"\xff\xd8\xff", content)]
+    content[starts[2] : starts[3] - 10] = bytes(starts[3] - 10 - starts[2])
+    video.write_bytes(content)
+    frames = [(frame.time_ns, frame_number(frame)) for frame in run(video=video).frames()]
+    assert frames == [(100 * n * MS, n) for n in (0, 1, 3, 4, 5)]
 
 
 def test_unusable_video_is_refused(run, tmp_path):

@@ -34,7 +34,8 @@ _LINE = re.compile(r"\s*(\d{1,15})\s+(\d{1,15})\s+(\w+?)(?:_prep|_core|_post)?\s
 def read_annotations(path: Path, labelling: str) -> list[Interval]:
     """In the file's order, so that the later line wins an overlap. Phases are not told apart."""
     classes = LABELLINGS[labelling]
-    labels, times_us = [], []
+    labels: list[Interval] = []
+    times_us: list[int] = []
     for number, line in enumerate(read_lines(path), 1):
         if not line.strip():
             continue
