@@ -22,13 +22,13 @@ from worktop.service.supervisor.status import DaemonStatus
 from worktop.service.supervisor.supervisor import FUSION, RECORDER, Supervisor
 
 _FUSION = Policy("worktop.service.fusion", stage=1, grace_s=3)
-_RECORDER = Policy("worktop.service.recordings.recorder", stage=2, grace_s=10)
+_RECORDER = Policy("worktop.service.recordings.recorder", stage=2, grace_s=12)
 
 
 def default_drivers(config: Config) -> dict[str, str]:
     drivers = {}
     if config.camera:
-        openni = config.camera.source == "kinect" or config.camera.source.lower().endswith(".oni")
+        openni = config.camera.source.lower() == "kinect" or config.camera.source.lower().endswith(".oni")
         drivers["camera"] = "worktop.drivers.kinect" if openni else "worktop.drivers.camera"
     if config.utensils:
         drivers["receiver"] = "worktop.drivers.wax3"

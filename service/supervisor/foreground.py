@@ -4,7 +4,6 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from worktop.service.config import Config
 from worktop.service.supervisor.daemon import Daemon
 from worktop.service.supervisor.logs import log
 from worktop.service.supervisor.systemd import notify
@@ -24,9 +23,9 @@ def caught(*numbers: signal.Signals) -> Iterator[set[int]]:
             signal.signal(number, handler)
 
 
-def serve(config: Config) -> None:
+def serve(daemon: Daemon) -> None:
     """Run until SIGTERM or SIGINT. SIGHUP loads the model again."""
-    with caught(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals, Daemon(config) as daemon:
+    with caught(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals, daemon:
         ready, uptime_s = False, 0.0
         while not daemon.wait(TURN_S) and not signals - {signal.SIGHUP}:
             if signal.SIGHUP in signals:
@@ -36,8 +35,8 @@ def serve(config: Config) -> None:
             if status.ready and not ready:
                 ready = True
                 notify("READY=1")
-                what = "results" if config.model else "utensils and health (no model is set)"
-                log.info("publishing %s on %s", what, config.results.endpoint)
+                what = "results" if daemon.config.model else "utensils and health (no model is set)"
+                log.info("publishing %s on %s", what, daemon.config.results.endpoint)
             if status.uptime_s >= uptime_s + 1:  # which grows only while the supervising thread turns
                 uptime_s = status.uptime_s
                 states = ", ".join(f"{name} {process.state}" for name, process in status.processes.items())

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,7 +58,8 @@ class Process:
         self._command = [sys.executable, "-P", "-m", policy.module, str(launch_file), name]
         self._log = Ration(name, repeats=True)
         self._tally = Tally()
-        self._detail = self._announced = ""
+        self._detail = ""
+        self._announced: deque[str] = deque(maxlen=4)
         self._restarts = self._failures = 0
         self._error: str | None = None
         self._error_lines: list[str] = []
@@ -72,14 +74,10 @@ class Process:
         self.state, self._detail, self.health = report.state, printable(report.detail), report.health
         self._heard = self._seen_working = now
         self.has_reported = self.settled = True
-        self._tally.update(report.time_ns, report.counts)
+        self._tally.update(report.time_ns, (report.health.counts if report.health else {}) | report.counts)
         if report.state == "running":
             self._running_since, self._proven = min(self._running_since, now), True
-        reason = self._detail.removeprefix("waiting").lstrip(" :") if report.state == "waiting" else ""
-        news = f"{report.state}{' ' if reason.startswith('for ') else ': '}{reason}".rstrip(": ")
-        if news != self._announced:
-            self._announced = news
-            self._log.write(logging.INFO, news)
+        self._announce()
 
     def tend(self, now: float) -> None:
         """Start, reap or kill it, as is due. Raises WorktopError if the daemon cannot go on."""
@@ -133,6 +131,15 @@ class Process:
             return f"{self.name} {self._kill_reason or f'was killed by {names.get(-code, -code)}'}"
         return f"{self.name} exited with code {code}" + (f": {last_words}" if last_words else "")
 
+    def _announce(self) -> None:
+        """Log a change of state. A waiting driver goes round the same few reasons, and each is said once."""
+        news = f"{self.state} ({self._detail})" if self._detail else self.state
+        if news not in self._announced:
+            if self._announced and not self._announced[-1].startswith(self.state):
+                self._announced.clear()
+            self._announced.append(news)
+            self._log.write(logging.INFO, news)
+
     def _start(self, now: float) -> None:
         self.output.lines.clear()
         self._heard, self._running_since, self._kill_reason = now, math.inf, None
@@ -184,7 +191,8 @@ class Process:
             raise WorktopError(failure)
         self._failures = 0 if now - self._running_since >= STEADY_S else min(self._failures + 1, 30)
         pause_s = min(self.policy.backoff_s, FIRST_BACKOFF_S * (2**self._failures - 1))
-        self.state, self._detail, self._announced, self._start_due = "restarting", "", "", now + pause_s
+        self.state, self._detail, self._start_due = "restarting", "", now + pause_s
+        self._announced.clear()
         self._restarts += 1
         self._log.write(logging.ERROR, f"{failure.removeprefix(f'{self.name} ')}; restarting")
 

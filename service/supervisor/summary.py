@@ -20,7 +20,7 @@ def summarize(status: DaemonStatus) -> str:
         lines += ["", *_table([("sensor", "state"), *sensors])]
     notes = [f"alert: {alert}" for alert in health.alerts] if health else []
     for name, process in status.processes.items():
-        if process.state == "waiting" and process.detail:
+        if process.detail:
             notes.append(f"{name}: {process.detail}")
         if process.last_error:
             notes += [f"last error: {process.last_error}", *(f"    {line}" for line in process.last_lines)]

@@ -1,6 +1,5 @@
 """`run`, `record` and `status`."""
 
-import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,12 +20,13 @@ def register(app: typer.Typer) -> None:
 
 def run(config: ConfigOption = None, model: ModelOption = None) -> None:
     """Run the daemon for the kitchen in ./worktop.toml, until it is stopped."""
+    from worktop.service.supervisor.daemon import Daemon
     from worktop.service.supervisor.foreground import serve
     from worktop.service.supervisor.logs import log_to_stderr
 
     kitchen = _kitchen_with_sensors(config)
     log_to_stderr()
-    serve(kitchen.model_copy(update={"model": model.absolute()}) if model else kitchen)
+    serve(Daemon(kitchen.model_copy(update={"model": model.absolute()}) if model else kitchen))
 
 
 def record(
@@ -37,29 +37,35 @@ def record(
     force: ForceOption = False,
 ) -> None:
     """Record the sensors into one file until Ctrl-C, beside a running daemon or without one."""
+    from pydantic import TypeAdapter, ValidationError
+
+    from worktop.models.errors import explain
+    from worktop.models.rig import Name
     from worktop.service.files import check_output
     from worktop.service.supervisor.daemon import Daemon, attached_recorder
-    from worktop.service.supervisor.foreground import TURN_S, caught
     from worktop.service.supervisor.logs import log_to_stderr
+    from worktop.service.supervisor.record import record_file
     from worktop.service.supervisor.status import ask
 
     check_output(output, force=force)
-    arguments = {"output": str(output.absolute()), "seconds": seconds, "subject": subject, "force": force}
-    directory, running = _find_daemon(config) or (None, None)
-    if directory:
-        session = attached_recorder(directory, arguments)
-    else:  # recording comes before training, so the model that the file names may not exist yet
-        session = Daemon(
-            _kitchen_with_sensors(config).model_copy(update={"model": None}), arguments=arguments
-        )
+    try:
+        TypeAdapter(Name | None).validate_python(subject)
+    except ValidationError as error:
+        raise WorktopError(f"--subject: {explain(error)}") from error
     log_to_stderr()
-    with caught(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals, session as recording:
-        while not recording.wait(TURN_S) and not signals:
-            if directory and running and ((now := ask(directory)) is None or now.pid != running.pid):
-                raise WorktopError(f"the daemon stopped, so {output} ends here")
-    if not output.exists():
-        raise WorktopError("stopped before anything was recorded")
-    typer.echo(f"Recorded {output} ({output.stat().st_size / 1e6:.1f} MB)")
+    if found := _find_daemon(config):
+        directory, daemon = found
+        lost = record_file(
+            lambda arguments: attached_recorder(directory, arguments),
+            output,
+            seconds,
+            subject,
+            has_source=lambda: (now := ask(directory)) is not None and now.pid == daemon.pid,
+        )
+    else:  # recording comes before training, so the model that the file names may not exist yet
+        kitchen = _kitchen_with_sensors(config).model_copy(update={"model": None})
+        lost = record_file(lambda arguments: Daemon(kitchen, arguments=arguments), output, seconds, subject)
+    typer.echo(f"Recorded {output}: {output.stat().st_size / 1e6:.1f} MB, {lost} messages lost")
 
 
 def status(config: ConfigOption = None, json: JsonOption = False) -> None:

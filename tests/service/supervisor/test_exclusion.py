@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.supervision import Puppets
+from tests.support.supervision import Puppets, until
 from worktop.models.errors import WorktopError
 from worktop.service.config import Config
 from worktop.service.supervisor import claims, runtime
@@ -77,3 +77,21 @@ def test_a_discovered_receiver_clashes_with_a_named_one(tmp_path, monkeypatch, o
         claim_devices(second),
     ):
         pass
+
+
+def test_a_claim_follows_a_link_that_appears_later(tmp_path):
+    by_link, by_port = (Config(camera={"source": str(tmp_path / name)}) for name in ("link", "video0"))
+
+    def refused(config):
+        try:
+            with claim_devices(config):
+                return False
+        except WorktopError:
+            return True
+
+    with claim_devices(by_link):
+        (tmp_path / "link").symlink_to(tmp_path / "video0")
+        assert refused(by_link)
+        until(lambda: refused(by_port))
+        (tmp_path / "link").unlink()
+        until(lambda: not refused(by_port))

@@ -57,7 +57,7 @@ def test_a_driver_that_leaves_for_want_of_a_device_is_waiting_and_said_so_once(t
         daemon.play("camera", "work")
         daemon.running("camera")
     said = [line for line in caplog.messages if line.startswith("camera")]
-    assert said == ["camera: waiting: no Kinect is plugged in", "camera: running"]
+    assert said == ["camera: waiting (no Kinect is plugged in)", "camera: running"]
 
 
 def test_a_fault_in_the_setup_ends_the_daemon_at_its_start_but_never_later(tmp_path):

@@ -1,0 +1,49 @@
+"""`worktop bench faults`."""
+
+import json as json_module
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from worktop.models.errors import WorktopError
+from worktop.tools.cli.options import JsonOption
+
+
+class Part(StrEnum):
+    RECOVERY = "recovery"
+    SUBSCRIBER = "subscriber"
+    DAY = "day"
+    FUZZ = "fuzz"
+
+
+def faults(
+    part: Annotated[list[Part] | None, typer.Option(help="Run only this part; may be repeated.")] = None,
+    count: Annotated[int, typer.Option(min=1, help="recovery: kills, freezes and unplugs.")] = 200,
+    kinect: Annotated[bool, typer.Option("--kinect", help="recovery: use the Kinect driver.")] = False,
+    frozen_s: Annotated[float, typer.Option(min=1, help="subscriber: how long it stays frozen.")] = 90,
+    hours: Annotated[float, typer.Option(min=0.01, help="day: hours of stream time.")] = 24,
+    inputs: Annotated[int, typer.Option(min=1, help="fuzz: mutated inputs for each parser.")] = 1_000_000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    json: JsonOption = False,
+) -> None:
+    """Cause faults in a simulated kitchen, and measure how the daemon bears them. Needs a quiet machine."""
+    from worktop.tools.bench.faults import day, fuzz, recovery, subscriber
+
+    measures = {
+        Part.RECOVERY: lambda: recovery.measure(count, seed, kinect=kinect),
+        Part.SUBSCRIBER: lambda: subscriber.measure(frozen_s),
+        Part.DAY: lambda: day.measure(hours),
+        Part.FUZZ: lambda: fuzz.measure(inputs, seed),
+    }
+    missed = []
+    for chosen in part or Part:
+        findings = measures[chosen]()
+        missed += [finding.name for finding in findings if not finding.met]
+        if json:
+            for finding in findings:
+                typer.echo(json_module.dumps({"part": chosen, **finding._asdict(), "met": finding.met}))
+        else:
+            typer.echo("\n".join(map(str, [chosen, *findings])))
+    if missed:
+        raise WorktopError(f"missed: {'; '.join(missed)}")

@@ -1,0 +1,123 @@
+"""A day of stream time through the fusion process, flat out: does a frame's cost or the memory grow?
+
+The day has 24 equal periods. The first, the thirteenth and the last begin with the same meal, so the last
+is like the first. The rest is a still kitchen with sensor noise. Messages are made as they are sent,
+because a recording of them would take gigabytes.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import cycle, takewhile
+from typing import NamedTuple
+
+import numpy as np
+import zmq
+
+from worktop.drivers.simulator import Meal
+from worktop.models.inputs import NS_PER_S, nanoseconds
+from worktop.service.bus import sensors
+from worktop.service.bus.payloads import frame_message
+from worktop.service.bus.wire import encode
+from worktop.service.config import ResultsConfig
+from worktop.service.messages import Accel, Frame, Heartbeat, Message
+from worktop.service.recordings import write_recording
+from worktop.service.supervisor import procfs
+from worktop.service.supervisor.daemon import Daemon
+from worktop.service.supervisor.runtime import fresh_directory
+from worktop.tools.bench.faults.finding import Finding
+from worktop.tools.bench.faults.kitchen import START_TIMEOUT_S, UNSEEN_COOK, wait_for
+from worktop.tools.demo import MODEL
+from worktop.tools.simulation import KITCHEN, RIG, scene_messages
+
+WIDTH_PX = 160
+RATE_HZ = 5
+PERIODS = 24
+MEAL_PERIODS = (0, 12, 23)
+LIMIT_PERCENT = 5
+_FRAME_NS = NS_PER_S // RATE_HZ
+
+
+class _Period(NamedTuple):
+    frames: int
+    frame_ms: float
+    memory_mb: float
+
+
+def _shifted(message: Message, by_ns: int) -> Message:
+    changes: dict[str, object] = {"time_ns": message.time_ns + by_ns}
+    if isinstance(message, Accel):
+        changes["times_ns"] = (np.frombuffer(message.times_ns, "<i8") + by_ns).tobytes()
+    return message.model_copy(update=changes)
+
+
+def _period(
+    start_ns: int, length_ns: int, meal: Sequence[Message], still: Sequence[Frame]
+) -> Iterator[Message]:
+    """The receiver's heartbeat comes once a frame while nothing happens."""
+    yield from (_shifted(message, start_ns) for message in meal)
+    idle_ns = max((message.time_ns + _FRAME_NS for message in meal), default=0)
+    for time_ns, frame in zip(range(start_ns + idle_ns, start_ns + length_ns, _FRAME_NS), cycle(still)):
+        yield Heartbeat(time_ns=time_ns, source="receiver")
+        yield _shifted(frame, time_ns - frame.time_ns)
+
+
+def _feed(daemon: Daemon, socket: sensors.Socket, messages: Iterator[Message]) -> _Period:
+    """The queue holds a few messages only, so what has been sent has been worked on."""
+    pid = wait_for(lambda: daemon.status().processes["fusion"].pid, "fusion")
+    began_s, frames = procfs.cpu_seconds(pid), 0
+    for message in messages:
+        while not socket.poll(1000, zmq.POLLOUT):
+            daemon.wait(0)  # raises if fusion has died
+        socket.send_multipart(encode(message))
+        frames += isinstance(message, Frame)
+    return _Period(
+        frames, (procfs.cpu_seconds(pid) - began_s) * 1000 / frames, procfs.resident_bytes(pid) / 1e6
+    )
+
+
+def _growth(name: str, first: float, last: float) -> Finding:
+    return Finding(f"growth of {name}", 100 * (last / first - 1) if first else 0.0, "%", LIMIT_PERCENT)
+
+
+def measure(hours: float) -> list[Finding]:
+    length_ns = nanoseconds(hours * 3600 / PERIODS)
+    scene = Meal(UNSEEN_COOK, width_px=WIDTH_PX, frame_rate_hz=RATE_HZ)
+    arrivals = takewhile(lambda arrival: arrival[0] < length_ns / 2, scene_messages(scene))
+    meal = [message for _, message in arrivals if isinstance(message, Frame | Accel | Heartbeat)]
+    still = [frame_message(scene.render(nanoseconds(scene.duration_s + 1 + step))) for step in range(50)]
+    with fresh_directory() as folder:
+        write_recording(folder / "empty.mcap", RIG, [], made="simulated")  # a replay is named after one
+        results = ResultsConfig(endpoint=f"ipc://{folder}/results")
+        daemon = Daemon(
+            KITCHEN.model_copy(update={"model": MODEL, "results": results}),
+            drivers={},
+            origin="replay",
+            rig=RIG,
+            arguments={"recording": str(folder / "empty.mcap"), "subscribers": 0},
+            private=True,
+        )
+        with daemon, sensors.connect_video(daemon.endpoints) as socket:
+            wait_for(lambda: daemon.wait(0) or socket.poll(0, zmq.POLLOUT), "fusion", START_TIMEOUT_S)
+            # Compiled code is loaded at its first use. In the first period that would hide a later rise.
+            warm_up = [message for message in meal if message.time_ns < 30 * NS_PER_S]
+            _feed(daemon, socket, _period(-32 * NS_PER_S, 32 * NS_PER_S, warm_up, still))
+            periods = [
+                _feed(
+                    daemon,
+                    socket,
+                    _period(index * length_ns, length_ns, meal * (index in MEAL_PERIODS), still),
+                )
+                for index in range(PERIODS)
+            ]
+            posteriors = daemon.status().processes["fusion"].counts.get("activity_sent", 0)
+    first, first_idle, *_, last_idle, last = periods
+    return [
+        Finding("stream time", float(hours), "h"),
+        Finding("frames", sum(period.frames for period in periods)),
+        Finding("posteriors, by fusion's last report", posteriors),
+        Finding("CPU a frame, first period", first.frame_ms, "ms"),
+        Finding("CPU a frame, last period", last.frame_ms, "ms"),
+        _growth("CPU a frame, first to last period", first.frame_ms, last.frame_ms),
+        _growth("CPU a frame, first to last idle period", first_idle.frame_ms, last_idle.frame_ms),
+        Finding("fusion's memory after the first period", first.memory_mb, "MB"),
+        _growth("memory, to its peak", first.memory_mb, max(period.memory_mb for period in periods)),
+    ]
