@@ -4,6 +4,7 @@ import ctypes
 import faulthandler
 import logging
 import os
+import resource
 import shutil
 import signal
 import sys
@@ -126,6 +127,7 @@ def run_child(body: Callable[[Child], None]) -> NoReturn:
     launch = Launch.model_validate_json(Path(launch_file).read_bytes())
     _die_with(launch.supervisor_pid)
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold pictures of the home
     faulthandler.enable(all_threads=False)
     child = Child(name, launch, Path(launch_file).parent)
     # A handler that set the event itself would deadlock if it interrupted `stopping.wait()`.

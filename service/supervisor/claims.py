@@ -29,8 +29,7 @@ def claim_devices(config: Config) -> Iterator[None]:
     held: dict[_Device, socket.socket] = {}
     released = threading.Event()
 
-    def update() -> None:
-        wanted = _devices(config)
+    def keep(wanted: list[_Device]) -> None:
         for device in held.keys() - set(wanted):
             held.pop(device).close()
         for device in wanted:
@@ -40,11 +39,11 @@ def claim_devices(config: Config) -> Iterator[None]:
         """A link such as /dev/serial/by-id/… appears, and moves, as its device is plugged in."""
         while not released.wait(FOLLOW_INTERVAL_S):
             with suppress(WorktopError, OSError):
-                update()
+                keep(_devices(config))
 
     with ExitStack() as stack:
-        stack.callback(lambda: [claim.close() for claim in held.values()])
-        update()
+        stack.callback(keep, [])
+        keep(_devices(config))
         for rival in _rivals(set(held)):
             _claim(rival).close()
         follower = threading.Thread(target=follow, daemon=True)
