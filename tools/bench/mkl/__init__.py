@@ -1,0 +1,1 @@
+"""The comparisons of Özkan et al., and what their methods cost."""
