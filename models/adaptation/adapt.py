@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from worktop.models.adaptation.methods import Adaptation, adapted, cooks_sample, generic_sample
 from worktop.models.errors import WorktopError
@@ -23,6 +23,11 @@ class Result(NamedTuple):
     """The model's classes that the cook's recordings lack."""
     trial: tuple[Evaluation, Evaluation] | None
     """Before and after, with each recording judged by a model adapted on the others; None if there is one."""
+
+    def summary(self) -> dict[str, Any]:
+        before, after = (found.summary() for found in self.trial) if self.trial else (None, None)
+        how = dict(self.model.provenance.adapted or ())
+        return {**how, "unseen": self.unseen, "before": before, "after": after}
 
 
 def adapt(

@@ -43,7 +43,7 @@ class Evaluation:
             "profile": self.settings.profile,
             "features": self.settings.features.names,
             "classifier": self.settings.classifier.name,
-            "look_ahead_s": self.settings.features.look_ahead_s,
+            "look_ahead_s": self.outcomes[0].look_ahead_s,
             "recordings": len(self.outcomes),
             "classes": self.classes,
             "confusion": confusion(self.outcomes, len(self.classes)).tolist(),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from worktop.models.arrays import Arrays, Floats, Ints
+from worktop.models.features import feature_type
 from worktop.models.labels import UNLABELLED, classes_at
 from worktop.models.model import Model
 from worktop.models.model_file import model_bytes
@@ -30,6 +31,8 @@ class Outcome:
     labels: Ints
     """The steady label; `UNLABELLED` where recognition was unavailable, which counts as a miss."""
     posteriors: Floats
+    look_ahead_s: float = 0
+    """How long after its moment each label could first be known."""
 
 
 def outcome_of(model: Model, trace: Trace, classes: Sequence[str]) -> Outcome:
@@ -47,8 +50,10 @@ def outcome_of(model: Model, trace: Trace, classes: Sequence[str]) -> Outcome:
     labels = np.where(said["labels"] == UNLABELLED, UNLABELLED, numbers[said["labels"]])
     posteriors = np.zeros((np.count_nonzero(known), len(classes)), np.float32)
     posteriors[:, numbers] = said["posteriors"][known]
+    features = (feature_type(name)(model.settings, len(model.utensils)) for name in model.features)
+    ahead_s = max(feature.look_ahead_s for feature in features)
     return Outcome(
-        example.name, example.subject, trace.times_ns[known], truth[known], labels[known], posteriors
+        example.name, example.subject, trace.times_ns[known], truth[known], labels[known], posteriors, ahead_s
     )
 
 

@@ -100,13 +100,13 @@ def segment_f1(pairs: Sequence[tuple[Segments, Segments]], overlap: float) -> fl
 
 
 def detection_delays_s(outcome: Outcome, null: int) -> Floats:
-    """For each true activity that is recognized before it ends, how long that took."""
+    """For each true activity that is recognized before it ends, how long that took, look-ahead included."""
     delays = []
     for label, start, end in zip(*segments(outcome.truth, null), strict=True):
         right = np.flatnonzero(outcome.labels[start:end] == label)
         if len(right):
             delays.append((outcome.times_ns[start + right[0]] - outcome.times_ns[start]) / NS_PER_S)
-    return np.array(delays)
+    return np.asarray(np.add(delays, outcome.look_ahead_s))
 
 
 def calibration_error(posteriors: Floats, truth: Ints) -> float:

@@ -1,1 +1,1 @@
-"""What `train` and `evaluate` need around the models: recordings, folds, a cache and progress."""
+"""What `train`, `evaluate` and `adapt` need around the models: recordings, folds, a cache and progress."""

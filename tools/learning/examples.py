@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from worktop.models.errors import WorktopError
+from worktop.models.evaluation.folds import MADE_FOLDS, check_folds, make_folds
 from worktop.models.settings import REFERENCE_WIDTH_PX
 from worktop.models.training.example import Example, Locations
 from worktop.service.config import Config
@@ -38,6 +39,14 @@ def example_of(recording: Recording, config: Config) -> Example:
     )
 
 
+def folds_for(examples: Sequence[Example], path: Path | None, *, trial: bool = False) -> list[str]:
+    """A trial draws its random cook from the same fold, so its folds are made with two cooks or more."""
+    if path:
+        return read_folds(path, examples)
+    pairs = len({example.subject for example in examples}) // 2
+    return make_folds(examples, max(2, min(pairs, MADE_FOLDS)) if trial else MADE_FOLDS)
+
+
 def read_folds(path: Path, examples: Sequence[Example]) -> list[str]:
     """Each example's fold, from a table of `sequence,fold`. A sequence is a recording's name."""
     folds: dict[str, str] = {}
@@ -47,7 +56,12 @@ def read_folds(path: Path, examples: Sequence[Example]) -> list[str]:
             raise row.error(f"{sequence} is already in fold {folds[sequence]}")
     if missing := [example.name for example in examples if example.name.casefold() not in folds]:
         raise WorktopError(f"{path}: no row for the sequence {', '.join(missing[:5])}")
-    return [folds[example.name.casefold()] for example in examples]
+    dealt = [folds[example.name.casefold()] for example in examples]
+    try:
+        check_folds(examples, dealt)
+    except WorktopError as error:
+        raise WorktopError(f"{path}: {error}") from error
+    return dealt
 
 
 def _digest(path: Path) -> str:

@@ -1,23 +1,82 @@
-"""The user's cache folder, and progress on their terminal."""
+"""The user's cache folder, their cores or cluster, and progress on their terminal or in their log."""
 
 import os
-from collections.abc import Iterable
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from joblib import parallel_config
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 from rich.console import Console
 from rich.progress import track
 
+from worktop.models.errors import WorktopError
 from worktop.models.training.workshop import Workshop
 
-
-def users_workshop(jobs: int = -1) -> Workshop:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "worktop"
-    return Workshop(cache, _progress, jobs)
+_LOG_EVERY_S = 15
+_CONNECT_S = 10
 
 
-def _progress(results: Iterable[Any], name: str, total: int) -> Iterable[Any]:
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        return results
-    return track(results, name, total, console=console, transient=True)
+@contextmanager
+def users_workshop(jobs: int = 0, scheduler: str | None = None) -> Iterator[Workshop]:
+    """`jobs` of 0 is a process for each core."""
+    cache = (Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "worktop").absolute()
+    with ExitStack() as stack:
+        if scheduler:
+            stack.enter_context(_cluster(scheduler, cache))
+        try:
+            yield Workshop(cache, _bar if sys.stderr.isatty() else LogProgress(), jobs or -1)
+        except TerminatedWorkerError as error:
+            raise WorktopError(
+                "a worker process was killed, perhaps for lack of memory; "
+                "run this again with a lower --jobs, and it will resume"
+            ) from error
+
+
+class LogProgress:
+    """A line now and then, and none at all for short work."""
+
+    def __init__(self) -> None:
+        self._last_s = time.monotonic()
+
+    def __call__(self, results: Iterable[Any], name: str, total: int) -> Iterator[Any]:
+        for done, result in enumerate(results, 1):
+            if time.monotonic() - self._last_s >= _LOG_EVERY_S:
+                self._last_s = time.monotonic()
+                print(f"{name}: {done} of {total}", file=sys.stderr, flush=True)
+            yield result
+
+
+def _bar(results: Iterable[Any], name: str, total: int) -> Iterable[Any]:
+    return track(results, name, total, console=Console(stderr=True), transient=True)
+
+
+@contextmanager
+def _cluster(address: str, cache: Path) -> Iterator[None]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise WorktopError("--scheduler needs Dask: pip install 'worktop[dask]'") from error
+    try:
+        client: Any = Client(address, timeout=_CONNECT_S)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise WorktopError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=cache) as probe:
+            sees = client.run(os.path.exists, probe.name)
+        if not sees:
+            raise WorktopError(f"the scheduler at {address} has no workers")
+        if blind := [worker for worker, found in sees.items() if not found]:
+            raise WorktopError(
+                f"the worker {blind[0]} cannot see {cache}; set XDG_CACHE_HOME to a folder that all share"
+            )
+        try:
+            with parallel_config(backend="dask"):
+                yield
+        except KilledWorker as error:
+            raise WorktopError("one task killed several workers, perhaps for lack of memory") from error

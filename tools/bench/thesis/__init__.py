@@ -1,0 +1,1 @@
+"""`worktop bench thesis`: the thesis's comparisons, each beside its published figure."""

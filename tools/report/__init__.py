@@ -1,0 +1,1 @@
+"""Pictures of an evaluation: plots, and one HTML page that needs no other file."""
