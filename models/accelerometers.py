@@ -25,6 +25,17 @@ class Readings(NamedTuple):
     def where(self, chosen: np.ndarray) -> "Readings":
         return Readings(self.utensils[chosen], self.times_ns[chosen], self.xyz_g[chosen])
 
+    def then(self, later: "Readings") -> "Readings":
+        if not len(self.times_ns):
+            return later
+        joined: list[np.ndarray] = [np.concatenate(pair) for pair in zip(self, later, strict=True)]
+        return Readings(*joined)
+
+    def split(self, time_ns: int) -> tuple["Readings", "Readings"]:
+        """Those stamped up to then, and the rest."""
+        due = self.times_ns <= time_ns
+        return (self, NO_READINGS) if due.all() else (self.where(due), self.where(~due))
+
 
 NO_READINGS = Readings(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 3), np.float32))
 

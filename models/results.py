@@ -26,6 +26,8 @@ class Sensing:
     """(tracks, frames, 2): the recent path of every trajectory, for drawing."""
     similarity: Floats
     """(utensils, tracks): how well each trajectory matches each utensil, from 0 to 1."""
+    camera_offset_s: float | None = None
+    """How much later the camera stamps a movement than the accelerometers do, once that is clear."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,7 +69,7 @@ def _shapes(tracklets: Floats, references: Floats, still_px: float) -> Floats:
                 y = path[step + 1, 1] - path[step, 1] - (anchor[step + 1, 1] - anchor[step, 1])
                 shape[2 * step], shape[2 * step + 1] = x, y
                 length += np.sqrt(x * x + y * y)
-            scale = np.float32(1 / max(length, still_px))
+            scale = np.float32(1 / max(float(length), still_px))
             for index in range(len(shape)):
                 shape[index] *= scale
     return shapes

@@ -1,1 +1,12 @@
-"""Finding each utensil among the trajectories, by its acceleration (thesis chapter 3)."""
+"""Finding each utensil among the trajectories, by how it moves."""
+
+from worktop.models.localization.localizer import Localizer
+from worktop.models.localization.matching.localizer import MatchingLocalizer
+from worktop.models.localization.thesis.long_term import LongTermLocalizer
+from worktop.models.localization.thesis.scorers import SCORERS
+
+LOCALIZERS: dict[str, type[Localizer]] = {
+    "matching": MatchingLocalizer,
+    **dict.fromkeys(SCORERS, LongTermLocalizer),
+}
+"""By the name of the scorer."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from worktop.models.arrays import Floats, Ints
-from worktop.models.localization.world import WorldMotion
+from worktop.models.localization.world import World
 from worktop.models.rig import Camera
 from worktop.models.settings import Settings, named
 from worktop.models.tracking import TRACKERS
@@ -24,9 +24,16 @@ class Hypotheses:
     """Each track's index in the frame before, or for a new track its nearest neighbour's there.
     None if no track goes back that far."""
     elapsed_s: float
-    felt_ns: int
-    """The time that `norms_m_s2` is for; smoothing puts it a little before the frame."""
-    norms_m_s2: Floats
+    kept: Ints
+    """The first of `parents`: those of the tracks that are not new."""
+    world_m: Floats
+    """(tracks, 3) in camera axes."""
+    velocities_m_s: Floats
+    """(tracks, 3) since the frame before; a new track has its nearest neighbour's."""
+
+    @property
+    def time_ns(self) -> int:
+        return int(self.paths.times_ns[-1])
 
     @property
     def moving(self) -> bool:
@@ -38,14 +45,15 @@ class HypothesisMaker:
     def __init__(self, camera: Camera, settings: Settings, size: tuple[float, float]) -> None:
         bounds = Bounds(*(share * side for share, side in zip(camera.region, size * 2, strict=True)))
         self._tracker = named("tracker", settings.tracking.method, TRACKERS)(settings.tracking, bounds)
-        self._world = WorldMotion(camera, settings.localization, size)
+        self._world = World(camera, settings.localization, size)
         self._span_s = settings.tracklets.length_s
         self._paths = Paths.empty()
 
     def advance(self, view: View) -> Hypotheses:
         kept, heads = self._tracker.advance(view, self._paths.heads)
         self._paths = self._paths.extended(view.time_ns, kept, heads, self._span_s)
-        parents = None
-        if len(kept):
-            parents = np.concatenate((kept, kept[nearest(heads[len(kept) :], heads[: len(kept)])]))
-        return Hypotheses(self._paths, parents, view.elapsed_s, *self._world.advance(view, kept, heads))
+        world_m, velocities = self._world.advance(view, kept, heads)
+        if not len(kept):
+            return Hypotheses(self._paths, None, view.elapsed_s, kept, world_m, np.zeros_like(world_m))
+        kin = np.concatenate((np.arange(len(kept)), nearest(heads[len(kept) :], heads[: len(kept)])))
+        return Hypotheses(self._paths, kept[kin], view.elapsed_s, kept, world_m, velocities.take(kin, axis=0))

@@ -40,7 +40,7 @@ class Inbox:
         self._latest_ns[utensil] = int(times_ns[-1])
         self.heard(int(times_ns[0]))
         readings = Readings(np.full(len(times_ns), utensil), times_ns, xyz_g)
-        self._waiting = Readings(*map(np.concatenate, zip(self._waiting, readings, strict=True)))
+        self._waiting = self._waiting.then(readings)
 
     def heard(self, time_ns: int) -> None:
         """The receiver was listening then."""
@@ -55,12 +55,8 @@ class Inbox:
 
     def take(self, time_ns: int) -> Readings:
         """The samples stamped up to then, each once."""
-        waiting = self._waiting
-        if not len(waiting.times_ns):
-            return NO_READINGS
-        due = waiting.times_ns <= time_ns
-        self._waiting = waiting.where(~due)
-        return waiting.where(due)
+        due, self._waiting = self._waiting.split(time_ns)
+        return due
 
 
 @compiled

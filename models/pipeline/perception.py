@@ -5,17 +5,18 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from worktop.models.accelerometers import LONG_AGO_NS, Movement, SampleRing
+from worktop.models.accelerometers import LONG_AGO_NS, Movement
 from worktop.models.features.feature import DescriberType
 from worktop.models.inputs import Beat, Frame, Input, Samples, nanoseconds
-from worktop.models.localization.localizer import Localizer
+from worktop.models.localization import LOCALIZERS
+from worktop.models.localization.world import lift_m_s2
 from worktop.models.moment import Moment
 from worktop.models.pipeline.inbox import Inbox
 from worktop.models.pipeline.timeline import JUMP_NS, SILENT_NS, Timeline
 from worktop.models.pipeline.video import Sight, Video
 from worktop.models.results import SensorState
 from worktop.models.rig import Rig
-from worktop.models.settings import Settings
+from worktop.models.settings import Settings, named
 
 _MAX_ASPECT = 8
 
@@ -33,9 +34,13 @@ class Perception:
         self._no_sight = Sight("silent" if rig.camera else "unused")
         self._timeline = Timeline[Sight](nanoseconds(rig.wait_s), camera=rig.camera is not None)
         self._inbox = Inbox(rig.utensils, self.counts)
-        self._samples = SampleRing(utensils, span_s=1)
         self._movement = Movement(utensils)
-        self._localizer = Localizer(settings, utensils)
+        localizer = named("scorer", settings.localization.scorer, LOCALIZERS)
+        self.localizer = (
+            localizer(settings, utensils, lift_m_s2(rig.camera))
+            if rig.camera and utensils and locate
+            else None
+        )
         self._nowhere = np.full((utensils, settings.tracklets.points, 2), np.nan, np.float32)
         self._no_confidence = np.zeros(utensils, np.float32)
         self._doubted: Input | None = None
@@ -90,14 +95,14 @@ class Perception:
         listening = self._inbox.listening(time_ns)
         receiver: SensorState = "unused" if not len(in_use) else "ok" if listening else "silent"
         references, confidence = self._nowhere, self._no_confidence
-        if self._video:
-            self._samples.add(readings)
+        if self.localizer:
+            self.localizer.hear(readings)
             if sight.hypotheses:
-                located = self._localizer.update(sight.hypotheses, self._samples)
+                located = self.localizer.locate(sight.hypotheses)
             if sight.hypotheses and listening:
                 references, confidence = located
             else:
-                self._localizer.forget(in_use | (not listening))
+                self.localizer.forget(in_use | (not listening))
         moving = bool(in_use.any()) or bool(sight.hypotheses and sight.hypotheses.moving)
         return Moment(
             time_ns, sight.state, receiver, moving, readings, in_use, references, confidence, sight.seen
@@ -113,4 +118,4 @@ def _stamp(item: Input) -> int:
 def _is_a_picture(frame: Frame) -> bool:
     """A sliver would have to be blown up enormously before flow could run on it."""
     sides = frame.picture.shape[:2]
-    return max(sides) <= _MAX_ASPECT * min(sides)
+    return bool(max(sides) <= _MAX_ASPECT * min(sides))

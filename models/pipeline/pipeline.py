@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from worktop.models.arrays import Floats
 from worktop.models.features import describers_for
 from worktop.models.inputs import Beat, Frame, Input, Samples, nanoseconds
 from worktop.models.model import Model
@@ -16,7 +17,7 @@ from worktop.models.results import Result, Sensing
 from worktop.models.rig import Rig
 from worktop.models.settings import Settings
 
-_NO_TRAILS = np.empty((0, 0, 2), np.float32)
+_NO_TRAILS: Floats = np.empty((0, 0, 2), np.float32)
 
 
 class Pipeline:
@@ -62,25 +63,26 @@ class Pipeline:
     def _results(self, joined: Iterable[tuple[Moment, Sight]]) -> list[Result]:
         results: list[Result] = []
         for moment, sight in joined:
-            trails = (
-                sight.hypotheses.paths.points.transpose(1, 0, 2) * sight.scale
-                if sight.hypotheses
-                else _NO_TRAILS
-            )
-            locations = moment.references[:, -1] * sight.scale
-            results.append(
-                Sensing(
-                    moment.time_ns,
-                    moment.camera,
-                    moment.receiver,
-                    moment.moving,
-                    moment.in_use,
-                    locations,
-                    moment.confidence,
-                    trails,
-                    np.zeros((len(locations), len(trails)), np.float32),
-                )
-            )
+            results.append(self._sensing(moment, sight))
             if self._recognizer:
                 results += self._recognizer.push(moment)
         return results
+
+    def _sensing(self, moment: Moment, sight: Sight) -> Sensing:
+        localizer = self._perception.localizer
+        trails, similarity = _NO_TRAILS, _NO_TRAILS.reshape(len(moment.in_use), 0)
+        if sight.hypotheses:
+            trails = sight.hypotheses.paths.points.transpose(1, 0, 2) * sight.scale
+            similarity = localizer.similarity() if localizer else np.empty((0, len(trails)), np.float32)
+        return Sensing(
+            time_ns=moment.time_ns,
+            camera=moment.camera,
+            receiver=moment.receiver,
+            moving=moment.moving,
+            in_use=moment.in_use,
+            locations_px=moment.references[:, -1] * sight.scale,
+            confidence=moment.confidence,
+            trails_px=trails,
+            similarity=similarity,
+            camera_offset_s=localizer.camera_offset_s if localizer else None,
+        )

@@ -25,17 +25,19 @@ class TrackingSettings(Table):
 
 
 class LocalizationSettings(Table):
-    scorer: str = "tdt"
+    scorer: str = "matching"
     depth: Literal["fixed", "measured"] = "fixed"
-    smoothing_s: float = Field(default=0.03, gt=0, le=0.15)
-    threshold_m_s2: float = Field(default=1.0, gt=0)
+    still_s: float = Field(default=1.0, gt=0)
+    """τt: a utensil that has not moved for this long is no longer in use."""
+
+    # The rest are for the thesis's scorers, `tdt` and `ncc`.
+    smoothing_s: float = Field(default=0.02, gt=0, le=0.15)
+    threshold_m_s2: float = Field(default=0.5, gt=0)
     """τa: acceleration beyond gravity that counts as movement."""
-    two_sided: bool = False
+    two_sided: bool = True
     """Whether a norm below gravity counts too."""
     memory_s: float = Field(default=18.5, gt=0)
     """Scores decay by 1/e in this time: α = 0.9982 at 30 Hz."""
-    still_s: float = Field(default=1.0, gt=0)
-    """τt: a utensil that has not moved for this long is lying still."""
     restart: Literal["none", "cold", "nearest", "kde"] = "nearest"
     """Where scores start from when a still utensil moves again."""
     kde_sigma_px: float = Field(default=10, gt=0)
@@ -54,6 +56,6 @@ class TrackletSettings(Table):
 
 THESIS = {
     "flow": {"method": "farneback", "width_px": 640},
-    "localization": {"smoothing_s": 0.01},
+    "localization": {"scorer": "tdt", "smoothing_s": 0.01, "threshold_m_s2": 1.0, "two_sided": False},
     "tracklets": {"grid_px": 5, "points": 16, "seed_px_s": 0},
 }

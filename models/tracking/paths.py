@@ -37,6 +37,10 @@ class Paths:
         first = max(0, min(covering, len(self.times_ns) + 1 - _MIN_FRAMES))
         return Paths(*_extend(self.times_ns[first:], self.points[first:], self.born_ns, time_ns, kept, heads))
 
+    def blended(self, weights: Floats) -> "Paths":
+        """One path for each row of the (rows, tracks) weights: their weighted sum."""
+        return Paths(self.times_ns, weights @ self.points, np.full(len(weights), self.times_ns[0]))
+
     def resampled(self, tracks: Ints, length_s: float, count: int) -> Floats:
         """(tracks, count, axes): the last `length_s` at even times, whatever the frame rate."""
         return _resample(self.times_ns, self.points, tracks, length_s * NS_PER_S, count)

@@ -13,13 +13,14 @@ import numpy as np
 
 from worktop.models.arrays import Floats
 from worktop.models.features.extractor import Extractor
+from worktop.models.localization import LOCALIZERS
 from worktop.models.localization.hypotheses import HypothesisMaker
-from worktop.models.localization.localizer import Localizer
 from worktop.models.pipeline import Pipeline
 from worktop.models.pipeline.recognizer import Recognizer
 from worktop.models.pipeline.video import Video
 from worktop.models.tracking.flow import FLOWS, Farneback
 from worktop.models.tracking.tracklets import DenseTracklets
+from worktop.models.tracking.view import working_picture
 from worktop.service.bus import wire
 from worktop.service.bus.payloads import frame_of
 from worktop.service.fusion.core import Fusion
@@ -35,7 +36,7 @@ STAGES: dict[str, list[tuple[Any, str]]] = {
     "trajectories": [(HypothesisMaker, "advance")],
     "tracklets": [(DenseTracklets, "describe")],
     "join": [(Pipeline, "push")],
-    "localization": [(Localizer, "update")],
+    "localization": [(localizer, "locate") for localizer in set(LOCALIZERS.values())],
     "features": [(Extractor, "_next"), (Extractor, "vector")],
     "classifier": [(Recognizer, "_recognize")],
 }
@@ -60,9 +61,7 @@ def farneback_s(stream: Stream) -> float:
     frames = [message for message in stream if isinstance(message, Frame)]
     times_s = []
     for pair in list(pairwise(frames))[:: len(frames) // _UNIT_PAIRS]:
-        before, after = (
-            np.asarray(cv2.cvtColor(frame_of(frame).picture, cv2.COLOR_BGR2GRAY)) for frame in pair
-        )
+        before, after = (working_picture(frame_of(frame), 640) for frame in pair)
         start_s = time.process_time()
         Farneback()(before, after)
         times_s.append(time.process_time() - start_s)

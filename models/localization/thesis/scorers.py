@@ -2,13 +2,25 @@
 
 import math
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
-from worktop.models.accelerometers import GRAVITY_M_S2, SampleRing
-from worktop.models.arrays import Bools, Floats
-from worktop.models.localization.hypotheses import Hypotheses
+from worktop.models.accelerometers import GRAVITY_M_S2
+from worktop.models.arrays import Bools, Floats, Ints
 from worktop.models.settings.sensing import LocalizationSettings
+
+
+class Evidence(NamedTuple):
+    """One frame's norms of acceleration, in m/s²."""
+
+    time_ns: int
+    elapsed_s: float
+    parents: Ints | None
+    seen: Floats
+    """(tracks,)"""
+    felt: Floats
+    """(utensils,)"""
 
 
 def significant(norms_m_s2: Floats, settings: LocalizationSettings) -> Bools:
@@ -24,15 +36,15 @@ class Scorer(ABC):
         self.settings = settings
         self.scores: Floats = np.zeros((utensils, 0), np.float32)
 
-    def update(self, hypotheses: Hypotheses, samples: SampleRing) -> None:
-        if hypotheses.parents is None:
-            self.scores = np.zeros((len(self.scores), len(hypotheses.norms_m_s2)), np.float32)
+    def update(self, evidence: Evidence) -> None:
+        if evidence.parents is None:
+            self.scores = np.zeros((len(self.scores), len(evidence.seen)), np.float32)
         else:
-            self.scores = self.scores.take(hypotheses.parents, axis=1)
-        self.score(hypotheses, samples)
+            self.scores = self.scores.take(evidence.parents, axis=1)
+        self.score(evidence)
 
     @abstractmethod
-    def score(self, hypotheses: Hypotheses, samples: SampleRing) -> None:
+    def score(self, evidence: Evidence) -> None:
         """Bring `scores`, whose columns are already this frame's tracks, up to date."""
 
     @abstractmethod
@@ -50,18 +62,18 @@ class Tdt(Scorer):
         super().__init__(settings, utensils)
         self._jolts = np.zeros(utensils, np.float32)
 
-    def score(self, hypotheses: Hypotheses, samples: SampleRing) -> None:
-        decay = math.exp(-hypotheses.elapsed_s / self.settings.memory_s)
-        felt = significant(samples.norms_m_s2(hypotheses.felt_ns), self.settings)
+    def score(self, evidence: Evidence) -> None:
+        decay = math.exp(-evidence.elapsed_s / self.settings.memory_s)
+        felt = significant(evidence.felt, self.settings)
         self.scores *= decay
         self._jolts = self._jolts * decay + felt
         if felt.any():
-            self.scores[felt] += significant(hypotheses.norms_m_s2, self.settings)
+            self.scores[felt] += significant(evidence.seen, self.settings)
         # After an idle hour scores would be denormal, and many times slower to multiply.
         self.scores[self._jolts < 1e-12] = 0
 
     def confidence(self, best_scores: Floats) -> Floats:
-        return np.minimum(best_scores / (self._jolts + 1), 1)
+        return np.asarray(best_scores / (self._jolts + 1)).clip(0, 1)
 
 
 class Ncc(Scorer):
@@ -73,16 +85,16 @@ class Ncc(Scorer):
         self._seen = np.empty((0, 0), np.float32)
         self._felt = np.empty((utensils, 0), np.float32)
 
-    def score(self, hypotheses: Hypotheses, samples: SampleRing) -> None:
-        if hypotheses.parents is None:
+    def score(self, evidence: Evidence) -> None:
+        if evidence.parents is None:
             recent = np.empty(0, np.intp)
-            seen = np.empty((len(hypotheses.norms_m_s2), 0), np.float32)
+            seen = np.empty((len(evidence.seen), 0), np.float32)
         else:
-            recent = np.flatnonzero(hypotheses.felt_ns - self._times_ns < self.settings.ncc_window_s * 1e9)
-            seen = self._seen[hypotheses.parents][:, recent]
-        self._times_ns = np.append(self._times_ns[recent], hypotheses.felt_ns)
-        self._seen = np.column_stack((seen, hypotheses.norms_m_s2))
-        self._felt = np.column_stack((self._felt[:, recent], samples.norms_m_s2(hypotheses.felt_ns)))
+            recent = np.flatnonzero(evidence.time_ns - self._times_ns < self.settings.ncc_window_s * 1e9)
+            seen = self._seen[evidence.parents][:, recent]
+        self._times_ns = np.append(self._times_ns[recent], evidence.time_ns)
+        self._seen = np.column_stack((seen, evidence.seen))
+        self._felt = np.column_stack((self._felt[:, recent], evidence.felt))
         self.scores = _standardized(self._felt) @ _standardized(self._seen).T
 
     def confidence(self, best_scores: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""The default localizer: a Bayes filter over trajectories, fed by how well their motion matches."""
