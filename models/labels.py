@@ -1,6 +1,6 @@
 """Ground truth: which activity happened when."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,9 @@ from worktop.models.arrays import Ints
 
 NULL = "null"
 """The class that means none of the named activities."""
+
+UNREVIEWED = "unreviewed"
+"""No class: it marks time between labels that nobody has looked at, which would otherwise be `NULL`."""
 
 UNLABELLED = -1
 
@@ -21,16 +24,20 @@ class Interval(NamedTuple):
     label: str
 
 
+def classes_named(intervals: Iterable[Interval]) -> set[str]:
+    return {interval.label for interval in intervals} - {UNREVIEWED}
+
+
 def classes_at(times_ns: Ints, intervals: Sequence[Interval], classes: Sequence[str]) -> Ints:
     """The index in `classes` of the true label at each of the sorted times.
 
     Gaps between intervals are `NULL`, and where two overlap the later in the list wins. Times before
-    the first interval or after the last are `UNLABELLED`.
+    the first interval, after the last or in an `UNREVIEWED` one are `UNLABELLED`.
     """
     truth = np.full(len(times_ns), UNLABELLED, np.int64)
     if intervals:
         whole = Interval(min(i.start_ns for i in intervals), max(i.end_ns for i in intervals), NULL)
-        index = {name: number for number, name in enumerate(classes)}
+        index = {name: number for number, name in enumerate(classes) if name != UNREVIEWED}
         for start_ns, end_ns, label in (whole, *intervals):
             first, last = np.searchsorted(times_ns, (start_ns, end_ns))
             truth[first:last] = index.get(label, UNLABELLED)

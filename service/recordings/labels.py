@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from worktop.models.errors import WorktopError
-from worktop.models.labels import NULL, Interval
+from worktop.models.labels import NULL, UNREVIEWED, Interval
 from worktop.models.rig import MAX_CLASSES
 from worktop.service.recordings.header import MAX_LABELS
 from worktop.service.tables import Row, Spellings, read_table
@@ -30,7 +30,7 @@ def checked_labels(path: Path, spans: Iterable[tuple[Row, int, int]]) -> list[In
     classes = {NULL}
     for row, start_ns, end_ns in spans:
         label = spellings.add(row.text("label"))
-        classes.add(label)
+        classes |= {label} - {UNREVIEWED}
         if end_ns < start_ns:
             raise row.error(f"{label!r} ends at {end_ns / 1e9} s, before it starts at {start_ns / 1e9} s")
         if len(classes) > MAX_CLASSES or len(labels) == MAX_LABELS:
@@ -39,5 +39,5 @@ def checked_labels(path: Path, spans: Iterable[tuple[Row, int, int]]) -> list[In
             labels.append(Interval(start_ns, end_ns, label))
     if not labels:
         raise WorktopError(f"{path}: there are no labels in it")
-    names = {key: NULL if key == NULL else spellings.usual(key) for key in classes}
+    names = {key: spellings.usual(key) for key in classes - {NULL}} | {NULL: NULL, UNREVIEWED: UNREVIEWED}
     return [interval._replace(label=names[interval.label]) for interval in labels]

@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from worktop.models.errors import WorktopError, explain
 from worktop.models.inputs import NS_PER_S, Frame, Input, Samples
-from worktop.models.labels import Interval
+from worktop.models.labels import Interval, classes_named
 from worktop.service.bus import wire
 from worktop.service.bus.payloads import frame_of, samples_of, to_input
 from worktop.service.messages import Accel, Heartbeat, Message, Truth
@@ -54,6 +54,8 @@ class Recording:
         if not path.exists():
             return [Interval(*label) for label in self.header.labels]
         labels = read_labels(path)
+        if not classes_named(labels):  # nothing is reviewed
+            return []
         start_ns = next((message.time_ns for _, message in self.messages()), labels[0].start_ns)
         if not any(start_ns < label.end_ns < start_ns + _YEAR_NS for label in labels):
             raise WorktopError(
