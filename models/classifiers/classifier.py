@@ -21,6 +21,12 @@ class Block(NamedTuple):
     columns: slice
 
 
+class Lesson(NamedTuple):
+    vectors: Floats
+    truth: Ints
+    groups: Ints
+
+
 class Classifier(ABC):
     """Learns posteriors over `classes` classes, of which some may have no training windows."""
 
@@ -32,6 +38,8 @@ class Classifier(ABC):
         """All that was learned: what a model file stores."""
         self.masses: Floats | None = None
         """How much each training window counts, if not all alike. `Svm` and `Knn` heed it."""
+        self.varied: Lesson | None = None
+        """Other histories that the training windows might have had. `Ensemble` heeds it."""
         self.held_out: Floats | None = None
         """Each training window's posterior from a fold that never saw its group; zeros if there is none.
         `learn` sets it if it has them anyway, and so spares `assess` its own folds.
@@ -137,3 +145,7 @@ def under(name: str, arrays: Arrays) -> Arrays:
 
 def normalized(odds: Floats) -> Floats:
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
+def softmax(scores: Floats) -> Floats:
+    return normalized(np.exp(scores - scores.max(axis=-1, keepdims=True)))

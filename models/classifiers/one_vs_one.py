@@ -3,7 +3,7 @@
 import numpy as np
 
 from worktop.models.arrays import Arrays, Floats, Ints, compiled
-from worktop.models.classifiers.classifier import expect, expect_indices, normalized
+from worktop.models.classifiers.classifier import expect, expect_indices, softmax
 
 _ABSENT_MARGIN = 50.0  # by which a class with no training windows loses to every other
 _UNCALIBRATED = (3.0, 1.0)  # slope and sharpness, where nothing could be held out
@@ -48,8 +48,7 @@ def margins(machine: Arrays, kernel: Floats) -> Floats:
 def posterior(pairwise: Floats, calibration: Floats) -> Floats:
     """Couples the margins as Price et al. (1995) do; `calibration` is slope, sharpness and class biases."""
     losses = np.exp(np.clip(-calibration[0] * pairwise, -60, 60)).sum(axis=2)
-    scores = calibration[2:] - calibration[1] * np.log(losses)
-    return normalized(np.exp(scores - scores.max(axis=1, keepdims=True)))
+    return softmax(calibration[2:] - calibration[1] * np.log(losses))
 
 
 def calibrate(pairwise: Floats, truth: Ints) -> Floats:

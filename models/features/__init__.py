@@ -6,6 +6,7 @@ from operator import or_
 
 from worktop.models.features import motion
 from worktop.models.features.feature import DescriberType, Feature
+from worktop.models.features.history import HISTORY, History
 from worktop.models.features.presence import DeviceLocations, ObjectUse
 from worktop.models.features.statistics import AccelerometerStatistics, ReferenceTrackletStatistics
 from worktop.models.features.tracklets import AbsoluteTracklets, Retlets
@@ -15,6 +16,7 @@ from worktop.models.settings import named
 FEATURES: dict[str, type[Feature]] = {
     "accel-stats": AccelerometerStatistics,
     "object-use": ObjectUse,
+    HISTORY: History,
     "device-locations": DeviceLocations,
     "reference-tracklets": ReferenceTrackletStatistics,
     "absolute-tracklets": AbsoluteTracklets,
@@ -22,7 +24,7 @@ FEATURES: dict[str, type[Feature]] = {
     **motion.FEATURES,
 }
 
-BEST = ("accel-stats", "reference-tracklets", "absolute-tracklets", "retlets")
+BEST = (HISTORY, "reference-tracklets", "absolute-tracklets", "retlets")
 """Those of these that the sensors support are used unless others are named."""
 
 

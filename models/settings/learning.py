@@ -32,13 +32,15 @@ class ForestSettings(Table):
 
 
 KernelCombination = Literal["sum-kernel", "sum-distance", "mean-distance"]
-_NOT_SEARCHABLE = {"name", "samples", "balance", "natural_prior", "search"}
+_NOT_SEARCHABLE = {"name", "samples", "variations", "balance", "natural_prior", "search"}
 
 
 class ClassifierSettings(Table):
-    name: str = "svm"
+    name: str = "ensemble"
     samples: int = Field(default=5000, ge=50, le=20_000)
     """Windows drawn from the recordings to train on."""
+    variations: int = Field(default=8, ge=0, le=16)
+    """For `ensemble`: how many histories, from altered meals, stand in for each window's own."""
     balance: float = Field(default=0.5, ge=0, le=1)
     """1 draws equally from each class, 0 at the classes' natural shares."""
     natural_prior: bool = True
@@ -82,8 +84,8 @@ def change(key: str, value: Any) -> dict[str, Any]:
 class DecisionSettings(Table):
     """How a flickering posterior becomes the steady label."""
 
-    smoothing_s: float = Field(default=0.3, ge=0, le=10)
-    margin: float = Field(default=0.15, ge=0, lt=1)
+    smoothing_s: float = Field(default=0.25, ge=0, le=10)
+    margin: float = Field(default=0.25, ge=0, lt=1)
 
 
 # Every value that the thesis's method relies on is here, even where it equals the default.

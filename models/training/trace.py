@@ -36,6 +36,14 @@ class Trace:
     def usable(self, needs: Sensors) -> np.ndarray:
         return np.asarray(self.working & needs.value == needs.value)
 
+    def readings(self, utensils: Sequence[str]) -> Readings:
+        """All of these utensils', numbered as they are and in order of time."""
+        parts = [[chunk[f"readings/{name}"] for name in Readings._fields] for chunk in _chunks(self.path)]
+        readings = Readings(*map(np.concatenate, zip(*parts, strict=True)))
+        places = np.array([utensils.index(name) for name in self.example.rig.utensils])
+        renumbered = readings._replace(utensils=places[readings.utensils])
+        return renumbered.where(np.argsort(readings.times_ns, kind="stable"))
+
     def moments(self) -> Iterator[Moment]:
         return chain.from_iterable(map(_unpacked, _chunks(self.path)))
 

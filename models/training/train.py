@@ -9,6 +9,7 @@ import numpy as np
 
 from worktop.models.arrays import Arrays, Ints
 from worktop.models.classifiers.classifier import nested, under
+from worktop.models.classifiers.ensemble import Ensemble
 from worktop.models.errors import WorktopError
 from worktop.models.features import sensors_needed
 from worktop.models.labels import NULL, UNLABELLED, classes_at
@@ -21,6 +22,7 @@ from worktop.models.training.example import Example
 from worktop.models.training.plan import Plan, plan_for
 from worktop.models.training.search import choose
 from worktop.models.training.trace import Trace, trace_of
+from worktop.models.training.variations import vary
 from worktop.models.training.vectors import Layout
 from worktop.models.training.windows import Windows, lesson_key, sample_windows
 from worktop.models.training.workshop import Workshop
@@ -58,21 +60,31 @@ def fit_each(
 def _draft(traces: Sequence[Trace], plan: Plan, workshop: Workshop) -> tuple[Model, Windows]:
     """A model whose heads have yet to be fitted, and the windows to fit them to."""
     classes = classes_in(traces, sensors_needed(plan.features))
+    untrained = new_head(plan.settings, plan.heads[0], len(plan.utensils), len(classes)).classifier
+    varies = isinstance(untrained, Ensemble) and plan.settings.classifier.variations > 0
+    if varies:  # variations show an empty kitchen, even if no recording does
+        classes = tuple(sorted({NULL, *classes}))
     truth = truth_of(traces, classes, sensors_needed(plan.features))
     codebooks = learn_codebooks(traces, plan.settings, plan.features, workshop)
     layout = Layout(plan.settings, plan.utensils, codebooks)
     windows = sample_windows(traces, truth, plan.features, layout, workshop)
     settings = choose(plan.settings, windows, len(plan.utensils), len(classes), workshop)
+    if varies:
+        windows = windows._replace(varied=vary(traces, truth, windows, classes.index(NULL), layout, workshop))
     heads = tuple(new_head(settings, features, len(plan.utensils), len(classes)) for features in plan.heads)
     prior = np.ones(len(classes))
     if settings.classifier.natural_prior:
-        prior = np.bincount(truth[truth != UNLABELLED]) / heads[0].classifier.shares(windows.truth)
+        counts = np.bincount(truth[truth != UNLABELLED], minlength=len(classes))
+        shares = heads[0].classifier.shares(windows.truth)
+        prior = np.divide(counts, shares, out=prior * counts.sum() / shares.sum(), where=counts > 0)
     provenance = plan.provenance.model_copy(update={"held_out": windows.grouping})
     return Model(settings, plan.utensils, classes, provenance, codebooks, heads, prior), windows
 
 
 def fitted(head: Head, model: Model, windows: Windows, cache: Path, assess: bool) -> Head:
     """One of the model's untrained heads, trained; from the cache if it has been before."""
+
+    head.classifier.varied = windows.varied if isinstance(head.classifier, Ensemble) else None
 
     def learn() -> Arrays:
         lesson = windows.vectors(head.features), windows.truth, windows.groups

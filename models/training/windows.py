@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from worktop.models.arrays import Floats, Ints
-from worktop.models.classifiers.classifier import Classifier
+from worktop.models.classifiers.classifier import Classifier, Lesson
 from worktop.models.labels import UNLABELLED
 from worktop.models.model import Grouping
 from worktop.models.settings.learning import ClassifierSettings
@@ -24,6 +24,9 @@ class Windows(NamedTuple):
     truth: Ints
     groups: Ints
     grouping: Grouping
+    moments: Ints
+    """Each window's place among the moments of the traces, end to end."""
+    varied: Lesson | None = None
 
     def vectors(self, names: Sequence[str]) -> Floats:
         return np.hstack([self.features[name] for name in names])
@@ -52,7 +55,7 @@ def sample_windows(
     found = workshop.map("extracting features", _extract, tasks)
     features = {name: np.concatenate([vectors[name] for vectors in found]) for name in names}
     subjects = np.unique([trace.example.subject for trace in traces], return_inverse=True)[1]
-    return Windows(features, truth[chosen], *groups_of(subjects[sources], sources, truth[chosen]))
+    return Windows(features, truth[chosen], *groups_of(subjects[sources], sources, truth[chosen]), chosen)
 
 
 def groups_of(subjects: Ints, recordings: Ints, truth: Ints) -> tuple[Ints, Grouping]:
@@ -78,7 +81,7 @@ def lesson_key(classifier: Classifier, windows: Windows) -> tuple[object, ...]:
     return (
         code_digest("classifiers", "training"),
         (classifier.settings, classifier.blocks, classifier.classes),
-        digest(*features, windows.truth, windows.groups, *masses),
+        digest(*features, windows.truth, windows.groups, *masses, *(classifier.varied or ())),
     )
 
 

@@ -1,0 +1,110 @@
+"""A small neural network on the utensils' histories.
+
+Its first layer is shared by all utensils, so what a spell of use looks like is learned from all of them.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.random import Generator
+
+from worktop.models.arrays import Arrays, Floats, Ints
+from worktop.models.classifiers.classifier import expect, softmax
+
+_WIDTHS = (32, 128, 64)  # the first is for each utensil
+_DROPOUTS = (0.3, 0.2, 0.2)
+_BATCH = 256
+_RATE = 3e-3
+_WARM_UP_STEPS = 50
+_DECAY = 0.3
+_LABEL_SMOOTHING = 0.02
+_SWAPPED_SHARE = 0.3
+_MIXUP = 0.3
+
+
+def train_network(histories: Floats, truth: Ints, classes: int, steps: int, random: Generator) -> Arrays:
+    """`histories` is (windows, utensils, columns). AdamW, with a rate that falls to nothing."""
+    some = histories[:: len(histories) // 5000 + 1]
+    scaling = {"mean": some.mean(axis=(0, 1)), "scale": 1 / (some.std(axis=(0, 1)) + 0.1)}
+    learned = {
+        name: (random.normal(size=shape) / np.sqrt(shape[0]) * name.startswith("weights")).astype(np.float32)
+        for name, shape in _shapes(*histories.shape[1:], classes).items()
+    }
+    moments = {name: (np.zeros_like(array), np.zeros_like(array)) for name, array in learned.items()}
+    # Drawing masks costs more than the rest of a step, so steps take slices of one stock.
+    stocks = [
+        ((random.random((8 * _BATCH, len(learned[f"weights{layer}"]))) > share) / (1 - share)).astype("f")
+        for layer, share in enumerate(_DROPOUTS, 1)
+    ]
+    batches = _Batches(histories, truth, classes, random)
+    for step in range(1, steps + 1):
+        masks = [stock[random.integers(7 * _BATCH) :][:_BATCH] for stock in stocks]
+        rate = _RATE * min(step / _WARM_UP_STEPS, 1 - step / steps)
+        for name, slope in gradients(scaling | learned, *batches.draw(), masks).items():
+            slope += 1e-12  # the moments of a dead unit would sink into slow, subnormal numbers
+            mean, square = moments[name]
+            mean += 0.1 * (slope - mean)
+            square += 0.01 * (slope * slope - square)
+            learned[name] -= rate * (mean / np.sqrt(square) + _DECAY * learned[name])
+    return scaling | {name: array.astype(np.float16) for name, array in learned.items()}
+
+
+def checked_network(network: Arrays, utensils: int, columns: int, classes: int) -> Arrays:
+    expect(network, mean=(columns,), scale=(columns,), **_shapes(utensils, columns, classes))
+    return {name: array.astype(np.float32) for name, array in network.items()}
+
+
+def network_posterior(network: Arrays, histories: Floats) -> Floats:
+    return _layers(network, histories)[-1]
+
+
+def gradients(network: Arrays, histories: Floats, targets: Floats, masks: list[Floats]) -> Arrays:
+    """Of the mean cross-entropy, with each hidden layer multiplied by its mask."""
+    *inputs, posteriors = _layers(network, histories, masks)
+    error, slopes = (posteriors - targets) / len(targets), {}
+    for layer in range(len(_WIDTHS), 0, -1):
+        slopes[f"weights{layer}"], slopes[f"biases{layer}"] = inputs[layer].T @ error, error.sum(axis=0)
+        error = error @ network[f"weights{layer}"].T * masks[layer - 1] * (inputs[layer] > 0)
+    return slopes | {"weights0": inputs[0].T @ error.reshape(-1, _WIDTHS[0]), "biases0": error.sum(axis=0)}
+
+
+def _layers(network: Arrays, histories: Floats, masks: list[Floats] | None = None) -> list[Floats]:
+    """The input of each layer, then the posteriors."""
+    layers = [((histories - network["mean"]) * network["scale"]).reshape(-1, histories.shape[2])]
+    sums = (layers[0] @ network["weights0"]).reshape(len(histories), -1) + network["biases0"]
+    for layer in range(1, len(_WIDTHS) + 1):
+        layers.append(np.maximum(sums, 0) * masks[layer - 1] if masks else np.maximum(sums, 0))
+        sums = layers[-1] @ network[f"weights{layer}"] + network[f"biases{layer}"]
+    return [*layers, softmax(sums)]
+
+
+def _shapes(utensils: int, columns: int, classes: int) -> dict[str, tuple[int, ...]]:
+    widths = (utensils * _WIDTHS[0], *_WIDTHS[1:], classes)
+    weights = ((columns, _WIDTHS[0]), *pairwise(widths))
+    return {f"weights{layer}": shape for layer, shape in enumerate(weights)} | {
+        f"biases{layer}": (width,) for layer, width in enumerate(widths)
+    }
+
+
+class _Batches:
+    """Windows that no cook made, so that the network cannot learn cooks by heart.
+
+    Some utensils' histories come from another window of the same class, and then pairs of windows are
+    blended (mixup: Zhang et al., 2018).
+    """
+
+    def __init__(self, histories: Floats, truth: Ints, classes: int, random: Generator) -> None:
+        self._histories, self._truth, self._random = histories, truth, random
+        self._by_class, self._counts = np.argsort(truth, kind="stable"), np.bincount(truth)
+        self._targets = np.eye(classes, dtype="f") * (1 - _LABEL_SMOOTHING) + _LABEL_SMOOTHING / classes
+
+    def draw(self) -> tuple[Floats, Floats]:
+        random, utensils = self._random, self._histories.shape[1]
+        rows = random.integers(len(self._truth), size=_BATCH)
+        truth = self._truth[rows]
+        peers = self._by_class[self._counts.cumsum()[truth] - 1 - random.integers(self._counts[truth])]
+        sources = np.where(random.random((_BATCH, utensils)) < _SWAPPED_SHARE, peers[:, None], rows[:, None])
+        histories, targets = self._histories[sources, np.arange(utensils)], self._targets[truth]
+        shares = random.beta(_MIXUP, _MIXUP, (_BATCH, 1)).astype("f")
+        histories += shares[:, None] * (np.roll(histories, 1, axis=0) - histories)
+        return histories, targets + shares * (np.roll(targets, 1, axis=0) - targets)
