@@ -21,7 +21,7 @@ _ROOM = Config(camera=CameraConfig(depth_m=2.8, up=(0, -1, 0)))
 _VIDEO_OFFSET_S = -0.22
 _LABELLED_SHARE = 0.3
 _WHOLE_CLIPS = {
-    "flow": {"method": "dis", "width_px": 320},
+    "flow": {"width_px": 320},
     "tracklets": {"grid_px": 10},
     "features": {
         "look_ahead_s": 0,
@@ -48,7 +48,7 @@ def sections(bench: Bench) -> Iterator[str]:
         "Real video: gestures of UTD-MHAD",
         f"Share of {len(clips)} clips of {gestures} gestures whose last posterior is right, leaving out "
         f"each of {len(set(subjects))} subjects. The thesis's SVM on a trailing window that holds the whole "
-        "clip, with DIS flow at 320 px, tracklets 10 px apart, 100 tracklet words and 400 training windows. "
+        "clip, with flow at 320 px, tracklets 10 px apart, 100 tracklet words and 400 training windows. "
         "The thesis has no such figures.",
         ("Feature", "Alone", f"With {STATS}"),
         [(STATS, accuracy(STATS), ""), *((name, accuracy(name), accuracy(name, STATS)) for name in visual)],

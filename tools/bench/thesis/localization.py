@@ -13,17 +13,16 @@ from worktop.models.settings.sensing import LocalizationSettings
 from worktop.models.training.example import Example
 from worktop.models.training.train import perceive
 from worktop.tools.bench.thesis.comparison import Bench, minutes, section
-from worktop.tools.bench.thesis.meals import meals
+from worktop.tools.bench.thesis.meals import FLOW_WIDTH_PX, WIDTH_PX, meals
 from worktop.tools.bench.thesis.published import ERRORS_PX, PLACES
 from worktop.tools.report.plots import error_plot
 
-_WIDTH_PX = 320
 _SURFACE = (0.0, 0.2, 1.0, 1.0)  # leaves out the cook's body, as the thesis does
 _RADII_PX = (25, 50, 100)
 
 
 def sections(bench: Bench) -> Iterator[str]:
-    examples = meals(bench, bench.cooks // 2, width_px=_WIDTH_PX, depth=True)
+    examples = meals(bench, bench.cooks // 3, depth=True)
     rows = []
     for (tracker, scorer, depth, cropped), published in ERRORS_PX.items():
         found = location_scores(_errors(bench, examples, tracker, cropped, scorer=scorer, depth=depth))
@@ -35,9 +34,9 @@ def sections(bench: Bench) -> Iterator[str]:
         rows.append((tracker, scorer, depth, "on" if cropped else "off", *cells, published))
     yield section(
         "Simulated: localization (Table 7.2)",
-        f"Error in pixels of a frame 640 wide, while a utensil is in use, over {len(examples)} whole "
-        f"simulated meals ({minutes(examples)}). The thesis profile, but with DIS flow on frames "
-        f"{_WIDTH_PX} px wide.",
+        f"Error in pixels of a frame 640 wide while a utensil is in use, over {minutes(examples)} of whole "
+        f"simulated meals. The thesis profile, but with dense flow (`grid`) on frames {FLOW_WIDTH_PX} px "
+        f"wide and KLT on frames {WIDTH_PX} px wide.",
         ("Tracker", "Scorer", "Depth", "Region", "Mean", "Median", "Located", "Thesis mean"),
         rows,
     )
@@ -57,7 +56,7 @@ def sections(bench: Bench) -> Iterator[str]:
 def _errors(
     bench: Bench, examples: Sequence[Example], tracker: str, cropped: bool, **localization: str
 ) -> list[Floats]:
-    flow = {"method": "dis", "width_px": _WIDTH_PX}
+    flow = {"width_px": WIDTH_PX if tracker == "klt" else FLOW_WIDTH_PX}
     settings = settings_for(
         "thesis", {"flow": flow, "tracking": {"method": tracker}, "localization": localization}
     )

@@ -10,14 +10,18 @@ from worktop.tools.bench.thesis.comparison import Bench
 from worktop.tools.learning.examples import load_examples
 from worktop.tools.simulation import record_scene
 
+WIDTH_PX = 320
+FLOW_WIDTH_PX = 160
+"""Farnebäck flow then costs what DIS does, whose noise defeats the thesis's barely smoothed accelerations."""
 
-def meals(bench: Bench, cooks: int, *, width_px: int, depth: bool) -> list[Example]:
-    folder = bench.scratch / f"meals-{width_px}-{depth}"
-    tasks = [(cook, width_px, depth, folder / f"cook{cook}.mcap") for cook in range(1, cooks + 1)]
+
+def meals(bench: Bench, cooks: int, *, depth: bool) -> list[Example]:
+    folder = bench.scratch / ("meals-with-depth" if depth else "meals")
+    tasks = [(cook, depth, folder / f"cook{cook}.mcap") for cook in range(1, cooks + 1)]
     bench.workshop.map("simulating meals", _record, tasks)
     return load_examples([folder], Config())
 
 
-def _record(cook: int, width_px: int, depth: bool, path: Path) -> None:
-    meal = Meal(cook, width_px=width_px)
+def _record(cook: int, depth: bool, path: Path) -> None:
+    meal = Meal(cook, width_px=WIDTH_PX)
     record_scene(meal, path, subject=f"cook{cook}", compression=Compression(depth=depth), force=True)

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 from worktop.models.evaluation.folds import make_folds
 from worktop.tools.bench.thesis.comparison import FIXED_FOREST, Bench, Comparison, minutes, section
-from worktop.tools.bench.thesis.meals import meals
+from worktop.tools.bench.thesis.meals import FLOW_WIDTH_PX, meals
 from worktop.tools.bench.thesis.published import FORESTS, KERNEL_NAMES, KERNELS, PLACES, SVMS, forest_f
 
 _FOLDS = 3
-_WIDTH_PX = 320
 _SMALLER = {
-    "flow": {"method": "dis", "width_px": _WIDTH_PX},
+    "flow": {"width_px": FLOW_WIDTH_PX},
     "tracklets": {"grid_px": 10},
     "features": {"codebook_samples": 20_000, "codebook_restarts": 1},
     "classifier": {"samples": 1000},
@@ -18,13 +17,13 @@ _SMALLER = {
 
 
 def sections(bench: Bench) -> Iterator[str]:
-    examples = meals(bench, bench.cooks, width_px=_WIDTH_PX, depth=False)
+    examples = meals(bench, bench.cooks, depth=False)
     features = sorted({PLACES, *(name for names in SVMS for name in names)})
     comparison = Comparison(examples, make_folds(examples, _FOLDS), features, _SMALLER, bench.workshop)
     yield section(
         "Simulated: features under an SVM (Table 7.5)",
         f"{len(examples)} simulated cooks, {minutes(examples)}, in {_FOLDS} folds by cook. The thesis "
-        f"profile, but with DIS flow on frames {_WIDTH_PX} px wide, tracklets 10 px apart, 1,000 training "
+        f"profile, but with flow on frames {FLOW_WIDTH_PX} px wide, tracklets 10 px apart, 1,000 training "
         "windows, and codebooks from one k-means of 20,000 tracklets.",
         ("Features", "Precision", "Recall", "f", "Thesis f"),
         [(" + ".join(names), *comparison.cells(names), f"{f:.2f}") for names, f in SVMS.items()],
