@@ -1,8 +1,23 @@
 """Messages, the bus, the daemon and its client."""
 
 from worktop.models.errors import WorktopError
+from worktop.service.bus.control import Control
 from worktop.service.bus.subscriber import Subscriber
-from worktop.service.client import subscribe
-from worktop.service.messages import Activity, Event, Health, Result, Utensils
+from worktop.service.client import control, subscribe
+from worktop.service.messages import Activity, Connection, Event, Handling, Health, Progress, Result, Utensils
 
-__all__ = ["Activity", "Event", "Health", "Result", "Subscriber", "Utensils", "WorktopError", "subscribe"]
+__all__ = [
+    "Activity",
+    "Connection",
+    "Control",
+    "Event",
+    "Handling",
+    "Health",
+    "Progress",
+    "Result",
+    "Subscriber",
+    "Utensils",
+    "WorktopError",
+    "control",
+    "subscribe",
+]

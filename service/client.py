@@ -1,4 +1,4 @@
-"""Receives a daemon's results. Imports nothing heavy."""
+"""Receives a daemon's results, and controls it. Imports nothing heavy."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,10 +7,12 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 import zmq
 
 from worktop.models.errors import WorktopError
+from worktop.service.bus.control import Control
 from worktop.service.bus.keys import read_key
+from worktop.service.bus.results import Keys
 from worktop.service.bus.subscriber import Subscriber
 from worktop.service.config import DEFAULT_ENDPOINT, ResultsConfig
-from worktop.service.messages import Activity, Event, Health, Origin, Result, Utensils
+from worktop.service.messages import Activity, Event, Handling, Health, Origin, Progress, Result, Utensils
 
 
 class _Options(TypedDict, total=False):
@@ -19,6 +21,7 @@ class _Options(TypedDict, total=False):
     server_key: Path | str | None
     secret_key: Path | str | None
     until_end: bool
+    after: str | None
 
 
 @overload
@@ -27,6 +30,10 @@ def subscribe(topic: Literal["activity"], /, **options: Unpack[_Options]) -> Sub
 def subscribe(topic: Literal["utensils"], /, **options: Unpack[_Options]) -> Subscriber[Utensils]: ...
 @overload
 def subscribe(topic: Literal["event"], /, **options: Unpack[_Options]) -> Subscriber[Event]: ...
+@overload
+def subscribe(topic: Literal["handling"], /, **options: Unpack[_Options]) -> Subscriber[Handling]: ...
+@overload
+def subscribe(topic: Literal["recipe"], /, **options: Unpack[_Options]) -> Subscriber[Progress]: ...
 @overload
 def subscribe(topic: Literal["health"], /, **options: Unpack[_Options]) -> Subscriber[Health]: ...
 @overload
@@ -38,17 +45,30 @@ def subscribe(
     server_key: Path | str | None = None,
     secret_key: Path | str | None = None,
     until_end: bool = False,
+    after: str | None = None,
 ) -> Subscriber[Any]:
     """Results on the named topics, or on all. The daemon may start later, and may restart.
 
     Only `live` results come unless `origins` names others, so that a replay never prompts a person.
     Another machine needs `server_key` (the daemon's .public file) and `secret_key` (your .secret file).
     With `until_end`, iteration stops at the end of a replay.
+    The last hour's events come first, marked `caught_up`, unless `after` is "now" or a message's `bookmark`.
     """
-    return Subscriber(endpoint, topics, origins, read_keys(server_key, secret_key), until_end)
+    return Subscriber(endpoint, topics, origins, read_keys(server_key, secret_key), until_end, after)
 
 
-def read_keys(server_key: Path | str | None, secret_key: Path | str | None) -> tuple[bytes, bytes] | None:
+def control(
+    endpoint: str = DEFAULT_ENDPOINT,
+    *,
+    server_key: Path | str | None = None,
+    secret_key: Path | str | None = None,
+    timeout_s: float = 5,
+) -> Control:
+    """Commands for the daemon whose results are on `endpoint`. Keys are as for `subscribe`."""
+    return Control.beside(endpoint, read_keys(server_key, secret_key), timeout_s)
+
+
+def read_keys(server_key: Path | str | None, secret_key: Path | str | None) -> Keys | None:
     if server_key and secret_key:
         return read_key(Path(server_key), "public"), read_key(Path(secret_key), "secret")
     if server_key or secret_key:

@@ -1,5 +1,6 @@
 """The one TOML file that describes a kitchen."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, mod
 from worktop.models.errors import WorktopError, explain
 from worktop.models.rig import MAX_UTENSILS, Camera, Name, Positive, Rig, Table
 from worktop.models.settings import Profile, Settings, settings_for
+from worktop.service.dashboard.config import DashboardConfig
 
 DEFAULT_PATH = Path("worktop.toml")
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5570"
@@ -55,6 +57,40 @@ class ResultsConfig(Table):
     """The daemon's secret file from `worktop keys`. Any address but loopback needs it."""
     client_keys: tuple[LocalPath, ...] = ()
     """The public files of the subscribers that may connect."""
+
+
+class RecipesConfig(Table):
+    offered: tuple[str, ...] = Field(default=("salad",), max_length=100)
+    """Shipped recipes by name, and files. Clients can select only these."""
+    selected: str | None = None
+    """The one that is followed until a client selects another."""
+
+
+class MqttConfig(Table):
+    host: Name | None = None
+    """The broker. Without one, nothing is sent."""
+    port: int | None = Field(default=None, ge=1, le=65535)
+    """8883 with TLS, and 1883 without."""
+    tls: bool | None = None
+    """On, unless the broker is on this machine."""
+    username: Name | None = None
+    password: str | None = Field(default=None, max_length=1000, repr=False)
+    ca_file: LocalPath | None = None
+    certificate_file: LocalPath | None = None
+    key_file: LocalPath | None = None
+    discovery_prefix: str = Field(
+        default="homeassistant", max_length=200, pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$"
+    )
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.password is not None and not self.username:
+            raise ValueError("a password needs a username")
+        if self.key_file and not self.certificate_file:
+            raise ValueError("key_file needs certificate_file")
+        if self.host and ("/" in self.host or self.host.count(":") == 1):
+            raise ValueError("host is a name or an address alone; give `port` and `tls` on their own lines")
+        return self
 
 
 class Compression(Table):
@@ -103,6 +139,9 @@ class Config(Table):
     """Name to WAX3 device id."""
     receiver: ReceiverConfig = ReceiverConfig()
     results: ResultsConfig = ResultsConfig()
+    recipes: RecipesConfig = RecipesConfig()
+    mqtt: MqttConfig = MqttConfig()
+    dashboard: DashboardConfig = DashboardConfig()
     recording: RecordingConfig = RecordingConfig()
     supervisor: SupervisorConfig = SupervisorConfig()
     metrics: MetricsConfig = MetricsConfig()
@@ -124,6 +163,19 @@ class Config(Table):
 
     def settings(self, profile: str | None = None, *changes: Mapping[str, Any]) -> Settings:
         return settings_for(profile or self.profile, self.method, *changes)
+
+    def with_recipe(self, source: Path | str | None) -> Self:
+        """Following this shipped recipe or file instead, if there is one. It is not relative to `folder`."""
+        if source is None:
+            return self
+        path = Path(source)
+        name = str(path.absolute()) if path.is_file() or path.name != path.stem else path.stem
+        return self.model_copy(update={"recipes": RecipesConfig(offered=(name,), selected=path.stem)})
+
+    def state_path(self, suffix: str) -> Path:
+        """In systemd's StateDirectory if there is one, and otherwise beside the configuration."""
+        folder = os.environ.get("STATE_DIRECTORY", "").split(":")[0] or self.folder
+        return Path(folder, f"{self.name}.{suffix}")
 
     def rig(self, *, simulated: bool = False) -> Rig:
         """The live kitchen's sensors."""

@@ -9,6 +9,9 @@ VERSION = 1
 
 Origin = Literal["live", "replay", "simulated"]
 Status = Literal["ok", "degraded", "unavailable"]
+Reason = Literal["finished", "lost", "shutdown"]
+AlertKind = Literal["stall", "out_of_order", "left_out"]
+StepState = Literal["waiting", "under_way", "done", "unknown"]
 
 _TIME_LIMIT_NS = 2**62  # differences of two stamps must fit 64 bits
 
@@ -70,6 +73,21 @@ class Truth(Message):
     locations_px: dict[str, tuple[float, float] | None]
 
 
+class Tracks(Message):
+    """What the localizer sees, for the dashboard. It never leaves the private plane."""
+
+    topic = "tracks"
+
+    trails_shape: tuple[int, int, int]
+    """(tracks, frames, 2)"""
+    similarity_shape: tuple[int, int]
+    """(utensils, tracks), with utensils in the rig's order."""
+    trails_px: bytes = Field(repr=False)
+    """Little-endian float32, in the frame's own pixels."""
+    similarity: bytes = Field(repr=False)
+    """Little-endian float32, from 0 to 1."""
+
+
 class Activity(Message):
     topic = "activity"
 
@@ -94,14 +112,84 @@ class Utensils(Message):
     status: Status
 
 
-class Event(Message):
+class Kept(Message):
+    """A change, which the daemon keeps for the subscribers that missed it."""
+
+    position: int | None = None
+    """Counts all kept messages, whatever their topic. A replay keeps none."""
+    caught_up: bool = False
+    """It is history: it happened while this subscriber was not listening."""
+    after_gap: bool = False
+    """Messages before this one may be lost for good."""
+
+    @property
+    def bookmark(self) -> str:
+        """Give it to `subscribe` as `after`, to go on from here."""
+        return f"{self.run}:{(self.position or 0) + 1}"
+
+
+class Event(Kept):
     topic = "event"
 
     kind: Literal["started", "ended"]
     label: str
     id: str
     """The same on an activity's `started` and `ended`."""
-    reason: Literal["finished", "lost", "shutdown"] | None = None
+    reason: Reason | None = None
+    start_ns: int | None = None
+    confidence: float | None = None
+    """The label's mean posterior since it started."""
+
+
+class Handling(Kept):
+    topic = "handling"
+
+    kind: Literal["picked_up", "put_down"]
+    utensil: str
+    id: str
+    """The same on a `picked_up` and its `put_down`."""
+    start_ns: int
+    reason: Reason | None = None
+
+
+class StepProgress(Record):
+    prompt: str
+    state: StepState
+    times: int
+    count: int
+    optional: bool
+
+
+class Alert(Record):
+    kind: AlertKind
+    step: str | None
+    """The step that is missing; for a stall, one that could come next, if any is known."""
+    prompt: str | None
+    during: str | None
+    """The step that the cook went on to."""
+    time_ns: int
+
+
+class Progress(Kept):
+    topic = "recipe"
+
+    name: str | None
+    """None if no recipe is selected."""
+    steps: dict[str, StepProgress] = {}
+    next: list[str] = []
+    complete: bool = False
+    alerts: list[Alert] = []
+    """Those that still stand."""
+    raised: list[Alert] = []
+    """Those that are new in this message."""
+
+
+class Connection(Message):
+    """Made by the subscriber itself, when it begins or ceases to hear the daemon."""
+
+    topic = "connection"
+
+    alive: bool
 
 
 class UtensilHealth(Record):
@@ -120,6 +208,8 @@ class Health(Message):
     alerts: list[str] = []
     counts: dict[str, int] = {}
     """Totals since the start of the run: late samples, dropped frames, malformed messages."""
+    position: int | None = None
+    """That of the next kept message, which shows a subscriber whether it has missed any."""
 
 
 class End(Message):
@@ -148,7 +238,7 @@ class Report(Message):
 
 
 SensorMessage = Frame | Accel | Heartbeat
-Result = Activity | Utensils | Event | Health
+Result = Activity | Utensils | Event | Handling | Progress | Health | Connection
 
 
 class Topic(NamedTuple):
@@ -168,7 +258,10 @@ TOPICS: dict[str, Topic] = {
         Topic(Activity, "result"),
         Topic(Utensils, "result"),
         Topic(Event, "result"),
+        Topic(Handling, "result"),
+        Topic(Progress, "result"),
         Topic(Health, "result"),
+        Topic(Tracks, "control", ("trails_px", "similarity")),
         Topic(End, "control"),
         Topic(Report, "control"),
     )

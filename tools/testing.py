@@ -18,13 +18,14 @@ class ReplayFixture(Protocol):
         *topics: str,
         model: Path | str | None = None,
         config: Path | str | None = None,
+        recipe: Path | str | None = None,
         speed: float | None = None,
     ) -> "Subscriber[Result]": ...
 
 
 @pytest.fixture
 def worktop_replay() -> Iterator[ReplayFixture]:
-    """`worktop_replay(recording, *topics, model=, config=, speed=)` gives a subscriber to a private replay.
+    """`worktop_replay(recording, *topics, model=, config=, recipe=, speed=)` subscribes to a private replay.
 
     It runs flat out unless given a speed, drops nothing, and its iteration ends with the recording.
     """
@@ -36,9 +37,10 @@ def worktop_replay() -> Iterator[ReplayFixture]:
         *topics: str,
         model: Path | str | None = None,
         config: Path | str | None = None,
+        recipe: Path | str | None = None,
         speed: float | None = None,
     ) -> "Subscriber[Result]":
-        kitchen = load_config(Path(config) if config else None)
+        kitchen = load_config(Path(config) if config else None).with_recipe(recipe)
         if model:
             kitchen = kitchen.model_copy(update={"model": Path(model).absolute()})
         kitchen = replays.enter_context(privately(kitchen))

@@ -9,12 +9,28 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from worktop.service import Activity, Event, Health, Result, Subscriber, Utensils
+from worktop.service import (
+    Activity,
+    Connection,
+    Event,
+    Handling,
+    Health,
+    Progress,
+    Result,
+    Subscriber,
+    Utensils,
+)
 
 STALE_S = 3
 _BAR_CELLS = 24
 _REFRESH_S = 0.1
-_STYLES = {"ok": "green", "degraded": "yellow", "unavailable": "red", "unused": "dim"}
+_STYLES = {"ok": "green", "degraded": "yellow", "unavailable": "red", "unused": "dim", "paused": "yellow"}
+_MARKS = {
+    "done": ("✓", "green"),
+    "under_way": ("▶", "cyan"),
+    "unknown": ("?", "yellow"),
+    "waiting": ("·", "dim"),
+}
 _YEAR_2001_NS = 10**18
 
 
@@ -65,9 +81,22 @@ def utensil_table(utensils: Utensils | None, health: Health | None) -> Table:
     return table
 
 
-def event_line(event: Event) -> Text:
-    reason = f" ({event.reason})" if event.reason else ""
-    return plain(f"{moment(event.time_ns)}  {event.kind} {event.label}{reason}")
+def event_line(event: Event | Handling) -> Text:
+    what = event.label if isinstance(event, Event) else event.utensil
+    notes = [event.reason, event.caught_up and "caught up", event.after_gap and "after a gap"]
+    note = f" ({', '.join(map(str, filter(None, notes)))})" if any(notes) else ""
+    return plain(f"{moment(event.time_ns)}  {event.kind.replace('_', ' ')} {what}{note}")
+
+
+def recipe_line(progress: Progress) -> Text:
+    line = plain(f"{progress.name or 'no recipe'}{' (complete)' if progress.complete else ''}", "bold")
+    line = Text.assemble(line)
+    for name, step in progress.steps.items():
+        mark, style = _MARKS[step.state]
+        line.append_text(plain(f"  {mark} {name}", style))
+    for alert in progress.alerts:
+        line.append("\n").append_text(plain(f"{alert.kind.replace('_', ' ')}: {alert.step or ''}", "red"))
+    return line
 
 
 def sensor_line(health: Health) -> Text:
@@ -82,6 +111,7 @@ class Board:
         self.activity: Activity | None = None
         self.utensils: Utensils | None = None
         self.health: Health | None = None
+        self.recipe: Progress | None = None
         self.events: deque[Event] = deque(maxlen=5)
         self._latest: Result | None = None
 
@@ -96,6 +126,8 @@ class Board:
                 self.health = result
             case Event():
                 self.events.append(result)
+            case Progress():
+                self.recipe = result
 
     def __rich__(self) -> RenderableType:
         parts: list[RenderableType] = []
@@ -107,6 +139,8 @@ class Board:
             parts += ["", decision(self.activity), posterior_bars(self.activity)]
         if (table := utensil_table(self.utensils, self.health)).row_count:
             parts += ["", table]
+        if self.recipe and self.recipe.name:
+            parts += ["", recipe_line(self.recipe)]
         if self.events:
             parts += ["", *map(event_line, self.events)]
         return Group(*parts)
@@ -136,7 +170,7 @@ def _log_changes(results: Subscriber[Result], console: Console) -> None:
     shown: dict[str, str] = {}
     for result in results:
         match result:
-            case Event():
+            case Event() | Handling():
                 console.print(event_line(result), soft_wrap=True)
                 continue
             case Activity():
@@ -146,6 +180,10 @@ def _log_changes(results: Subscriber[Result], console: Console) -> None:
                 line = plain(f"in use: {', '.join(names) or 'nothing'}")
             case Health():
                 line = sensor_line(result)
+            case Progress():
+                line = recipe_line(result)
+            case Connection():
+                line = plain("the daemon is there" if result.alive else "the daemon has gone")
         if shown.get(result.topic) != line.plain:
             shown[result.topic] = line.plain
             console.print(Text.assemble(moment(result.time_ns), "  ", line), soft_wrap=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from worktop.service.messages import Event, Result
+from worktop.service.messages import Connection, Kept, Result
 
 CAPACITY = 1000
 BACKLOG_S = 0.25
@@ -23,7 +23,7 @@ class _Entry(NamedTuple):
 
 
 def _perishes(message: Result) -> bool:
-    return message.origin != "replay" and not isinstance(message, Event)
+    return message.origin != "replay" and not isinstance(message, Kept | Connection)
 
 
 @dataclass

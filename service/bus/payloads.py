@@ -6,8 +6,9 @@ import numpy as np
 
 from worktop.models import inputs
 from worktop.models.arrays import Picture
+from worktop.models.results import Sensing
 from worktop.service.bus.wire import Malformed
-from worktop.service.messages import Accel, Frame, Heartbeat, SensorMessage
+from worktop.service.messages import Accel, Frame, Heartbeat, SensorMessage, Tracks
 
 MAX_ACCELERATION_G = 1000
 
@@ -31,6 +32,16 @@ def accel_message(samples: inputs.Samples) -> Accel:
         utensil=samples.utensil,
         times_ns=np.asarray(samples.times_ns, "<i8").tobytes(),
         xyz_g=np.asarray(samples.xyz_g, "<f4").tobytes(),
+    )
+
+
+def tracks_message(sensing: Sensing) -> Tracks:
+    return Tracks(
+        time_ns=sensing.time_ns,
+        trails_shape=sensing.trails_px.shape,
+        similarity_shape=sensing.similarity.shape,
+        trails_px=np.asarray(sensing.trails_px, "<f4").tobytes(),
+        similarity=np.asarray(sensing.similarity, "<f4").tobytes(),
     )
 
 

@@ -4,7 +4,7 @@ import ipaddress
 import socket
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,6 +19,9 @@ from worktop.service.messages import End, Message
 QUEUE_MESSAGES = 1000
 """For each subscriber, at either end."""
 
+Keys = tuple[bytes, bytes]
+"""The daemon's public key, and a client's secret one."""
+
 _POLL_MS = 100
 _LINGER_MS = 500
 _END = End.topic.encode()
@@ -32,6 +35,10 @@ def is_private(endpoint: str) -> bool:
         return True
     if scheme != "tcp" or not host or not port.isdecimal() or not 0 < int(port) < 65536:
         raise WorktopError(f"{endpoint!r} is no endpoint; write tcp://HOST:PORT or ipc://PATH")
+    return is_loopback(host)
+
+
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
@@ -49,6 +56,30 @@ def new_socket(context: zmq.Context[zmq.Socket[bytes]], kind: int, endpoint: str
     made.tcp_keepalive, made.tcp_keepalive_idle = 1, 10
     made.tcp_keepalive_intvl, made.tcp_keepalive_cnt = 2, 5
     return made
+
+
+def present_keys(client: zmq.Socket[bytes], keys: Keys | None) -> None:
+    if keys:
+        client.curve_serverkey, client.curve_secretkey = keys
+        client.curve_publickey = zmq.curve_public(keys[1])
+
+
+def check_keys(endpoint: str, keys: Keys | None) -> None:
+    if not is_private(endpoint) and not keys:
+        raise WorktopError(f"{endpoint} is not loopback, so it needs a server key and a secret key")
+
+
+def bind(server: zmq.Socket[bytes], endpoint: str, role: str = "") -> None:
+    in_use = f"{endpoint}{role} is in use, perhaps by a running daemon or replay; choose another endpoint"
+    if endpoint.startswith("ipc://"):  # ZeroMQ would take the path from its owner without a word
+        with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+            probe.connect(endpoint.removeprefix("ipc://"))
+            raise WorktopError(in_use)
+    try:
+        server.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))
+    except zmq.ZMQError as error:
+        cause = in_use if error.errno == zmq.EADDRINUSE else f"cannot listen on {endpoint}{role}: {error}"
+        raise WorktopError(cause) from error
 
 
 @dataclass(frozen=True)
@@ -87,12 +118,12 @@ class Publisher:
     def __init__(
         self, config: ResultsConfig, *, lossless: bool = False, keep_waiting: Callable[[], bool] = bool
     ) -> None:
-        keyring = Keyring.of(config)
+        self._keyring = keyring = Keyring.of(config)
         self._keep_waiting = keep_waiting
         self._subscriptions: Counter[bytes] = Counter()
         self._ends_read = 0
         with ExitStack() as stack:
-            context = stack.enter_context(zmq.Context())
+            self._context = context = stack.enter_context(zmq.Context())
             kind = zmq.XPUB if lossless else zmq.PUB
             self._socket = stack.enter_context(new_socket(context, kind, config.endpoint))
             self._socket.linger = _LINGER_MS
@@ -106,10 +137,19 @@ class Publisher:
                 authenticator.start()
                 stack.callback(authenticator.stop)
                 authenticator.configure_curve_callback("*", keyring)
-                self._socket.curve_secretkey = keyring.secret
-                self._socket.curve_server = True
-            self._bind(config.endpoint)
-            self.close = stack.pop_all().close
+            self._secure(self._socket)
+            bind(self._socket, config.endpoint)
+            self._stack = stack.pop_all()
+
+    def sibling(self, kind: int, endpoint: str, *, secure: bool) -> zmq.Socket[bytes]:
+        """An unbound socket that closes with this one. If `secure`, it admits the same keys."""
+        made = self._stack.enter_context(new_socket(self._context, kind, endpoint))
+        if secure:
+            self._secure(made)
+        return made
+
+    def close(self) -> None:
+        self._stack.close()
 
     def send(self, message: Message) -> None:
         parts = encode(message)
@@ -150,17 +190,10 @@ class Publisher:
             self._ends_read += not joined and topic == _END
         return heard
 
-    def _bind(self, endpoint: str) -> None:
-        in_use = f"{endpoint} is in use, perhaps by a running daemon or replay; choose another endpoint"
-        if endpoint.startswith("ipc://"):  # ZeroMQ would take the path from its owner without a word
-            with socket.socket(socket.AF_UNIX) as probe:
-                if probe.connect_ex(endpoint.removeprefix("ipc://")) == 0:
-                    raise WorktopError(in_use)
-        try:
-            self._socket.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))
-        except zmq.ZMQError as error:
-            cause = in_use if error.errno == zmq.EADDRINUSE else f"cannot publish on {endpoint}: {error}"
-            raise WorktopError(cause) from error
+    def _secure(self, server: zmq.Socket[bytes]) -> None:
+        if self._keyring:
+            server.curve_secretkey = self._keyring.secret
+            server.curve_server = True
 
     def __enter__(self) -> Self:
         return self

@@ -1,12 +1,13 @@
 """The private plane: sockets that carry sensor data and reports between the daemon's processes.
 
     drivers ─ video, data → fusion ─ tap → recorder        every process ─ reports → supervisor
+                                   └ tracks → dashboard    the daemon's own user ─ control → fusion
 
 Queue limits are set before a socket binds or connects, because later they have no effect.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import NamedTuple, Self, TypeAlias
 
@@ -20,6 +21,7 @@ Socket: TypeAlias = "zmq.Socket[bytes]"
 VIDEO_QUEUE = 2
 DATA_QUEUE = 20_000  # minutes of accelerometer batches, which outlasts a restart of fusion
 TAP_QUEUE = 100
+TRACKS_QUEUE = 2
 REPORT_QUEUE = 16
 LINGER_MS = 250
 
@@ -30,11 +32,13 @@ class Endpoints:
     data: str
     tap: str
     reports: str
+    tracks: str
+    control: str
 
     @classmethod
     def inside(cls, directory: Path) -> Self:
         """Addresses in a directory that only its owner can open."""
-        return cls(*(f"ipc://{directory / name}" for name in ("video", "data", "tap", "reports")))
+        return cls(*(f"ipc://{directory / field.name}" for field in fields(cls)))
 
 
 def _socket(kind: int, queue: int) -> Socket:
@@ -59,6 +63,13 @@ def _pushing(queue: int, address: str, *, keep_while_absent: bool = True) -> Soc
     return socket
 
 
+def _subscribed(queue: int, address: str) -> Socket:
+    socket = _socket(zmq.SUB, queue)
+    socket.subscribe(b"")
+    socket.connect(address)
+    return socket
+
+
 def bind_video(endpoints: Endpoints) -> Socket:
     return _bound(zmq.PULL, VIDEO_QUEUE, endpoints.video)
 
@@ -69,6 +80,11 @@ def bind_data(endpoints: Endpoints) -> Socket:
 
 def bind_tap(endpoints: Endpoints) -> Socket:
     return _bound(zmq.PUB, TAP_QUEUE, endpoints.tap)
+
+
+def bind_tracks(endpoints: Endpoints) -> Socket:
+    """It receives a notice when the first subscriber comes, and when the last one goes."""
+    return _bound(zmq.XPUB, TRACKS_QUEUE, endpoints.tracks)
 
 
 def bind_reports(endpoints: Endpoints) -> Socket:
@@ -89,10 +105,12 @@ def connect_reports(endpoints: Endpoints) -> Socket:
 
 
 def connect_tap(endpoints: Endpoints) -> Socket:
-    socket = _socket(zmq.SUB, TAP_QUEUE)
-    socket.subscribe(b"")
-    socket.connect(endpoints.tap)
-    return socket
+    return _subscribed(TAP_QUEUE, endpoints.tap)
+
+
+def connect_tracks(endpoints: Endpoints) -> Socket:
+    """Fusion makes tracks only while such a socket is open."""
+    return _subscribed(TRACKS_QUEUE, endpoints.tracks)
 
 
 def offer(socket: Socket, parts: Sequence[bytes]) -> bool:

@@ -8,16 +8,20 @@ from typing import Generic, Self, TypeVar, cast, get_args
 import zmq
 
 from worktop.models.errors import WorktopError
+from worktop.service.bus.catch_up import CatchUp
 from worktop.service.bus.inbox import Inbox
-from worktop.service.bus.results import is_private, new_socket
+from worktop.service.bus.results import Keys, check_keys, new_socket, present_keys
 from worktop.service.bus.wire import Malformed, decode
-from worktop.service.messages import TOPICS, End, Origin, Result
+from worktop.service.messages import TOPICS, Connection, End, Health, Kept, Message, Origin, Result
 
 RESULT_TOPICS = tuple(name for name, topic in TOPICS.items() if topic.plane == "result")
+KEPT_TOPICS = tuple(name for name in RESULT_TOPICS if issubclass(TOPICS[name].message, Kept))
 ORIGINS: tuple[Origin, ...] = get_args(Origin)
 
 _Result = TypeVar("_Result", bound=Result, covariant=True)
 _POLL_S = 0.1
+DEAD_S = 3.0
+"""A daemon that sends `health` every second has gone after this long without a word."""
 
 
 class Subscriber(Generic[_Result]):
@@ -28,18 +32,21 @@ class Subscriber(Generic[_Result]):
         endpoint: str,
         topics: Iterable[str],
         origins: Iterable[str],
-        keys: tuple[bytes, bytes] | None = None,
+        keys: Keys | None = None,
         until_end: bool = False,
+        after: str | None = None,
     ) -> None:
-        """`keys` are the daemon's public key and this subscriber's secret one."""
-        if not is_private(endpoint) and not keys:
-            raise WorktopError(f"{endpoint} is not loopback, so it needs a server key and a secret key")
+        check_keys(endpoint, keys)
+        self.alive = False
+        """Whether the daemon has been heard in the last few seconds."""
         self.endpoint = endpoint
         self.malformed = 0
         """Messages that could not be understood."""
         self.reached_end = False
         """With `until_end`, whether a replay's last result has arrived."""
-        self._topics = _chosen("topic", topics, RESULT_TOPICS) or set(RESULT_TOPICS)
+        self._topics = _chosen("topic", topics, (*RESULT_TOPICS, Connection.topic)) or set(RESULT_TOPICS)
+        self._catch_up = CatchUp(endpoint, keys, self._topics.intersection(KEPT_TOPICS), after)
+        self._heard: tuple[float, Message] | None = None
         self._origins = _chosen("origin", origins, ORIGINS)
         self._until_end = until_end
         self._inbox = Inbox()
@@ -48,10 +55,10 @@ class Subscriber(Generic[_Result]):
         self._error: WorktopError | None = None
         self._context = zmq.Context()
         self._socket = new_socket(self._context, zmq.SUB, endpoint)
-        if keys:
-            self._socket.curve_serverkey, self._socket.curve_secretkey = keys
-            self._socket.curve_publickey = zmq.curve_public(keys[1])
-        for topic in (*self._topics, End.topic):
+        present_keys(self._socket, keys)
+        # Positions count all kept topics, so a reader of one must hear the others to see that none is lost.
+        unread = KEPT_TOPICS if self._catch_up.topics else ()
+        for topic in {*self._topics, *unread, Health.topic, End.topic} - {Connection.topic}:
             self._socket.subscribe(topic)
         self._monitor = self._socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_FAILED_AUTH)
         try:
@@ -66,6 +73,11 @@ class Subscriber(Generic[_Result]):
     def dropped(self) -> int:
         """Results that were skipped as stale, or lost on the way."""
         return self._inbox.dropped
+
+    @property
+    def gaps(self) -> int:
+        """How often messages were missed that the daemon could not supply."""
+        return self._catch_up.gaps
 
     @property
     def ended(self) -> bool:
@@ -149,7 +161,10 @@ class Subscriber(Generic[_Result]):
         poller.register(self._monitor, zmq.POLLIN)
         try:
             while not self._closed and not self.reached_end:
-                for ready, _ in poller.poll(round(_POLL_S * 1000)):
+                readable = poller.poll(round(_POLL_S * 1000))
+                if not readable and self._heard and time.monotonic() - self._heard[0] > DEAD_S:
+                    self._set_alive(False, self._heard[1])
+                for ready, _ in readable:
                     if ready is self._socket:
                         self._accept(self._socket.recv_multipart())
                     else:
@@ -164,15 +179,31 @@ class Subscriber(Generic[_Result]):
         except Malformed:
             self.malformed += 1
             return
-        with self._changed:
-            if isinstance(message, End):
+        if isinstance(message, End):
+            with self._changed:
                 self.reached_end = self._until_end
                 self._socket.unsubscribe(End.topic)  # tells the replay that everything arrived
                 self._socket.subscribe(End.topic)
-            elif message.topic in self._topics and message.origin in self._origins:
+                self._changed.notify_all()
+        elif message.origin in self._origins:
+            self._set_alive(True, message)
+            for result in self._catch_up.with_missed(message):
+                self._deliver(result)
+            self._heard = time.monotonic(), message
+        elif self._heard and time.monotonic() - self._heard[0] > DEAD_S:  # a replay has taken its place
+            self._set_alive(False, self._heard[1])
+
+    def _set_alive(self, alive: bool, last: Message) -> None:
+        if alive != self.alive:
+            self.alive = alive
+            self._deliver(Connection(time_ns=last.time_ns, run=last.run, origin=last.origin, alive=alive))
+
+    def _deliver(self, message: Message) -> None:
+        if message.topic in self._topics and message.origin in self._origins:
+            with self._changed:
                 self._changed.wait_for(lambda: self._closed or not self._inbox.full)
                 self._inbox.add(cast(Result, message), time.monotonic())
-            self._changed.notify_all()
+                self._changed.notify_all()
 
 
 def _deadline_s(timeout_s: float | None) -> float:

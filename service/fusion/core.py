@@ -12,8 +12,10 @@ from worktop.service.bus.payloads import to_input
 from worktop.service.bus.wire import Malformed, Stamper
 from worktop.service.fusion.batteries import Batteries
 from worktop.service.fusion.events import Events
+from worktop.service.fusion.handling import Hands
 from worktop.service.fusion.recognizer import Recognizer, Understudy
-from worktop.service.messages import Activity, Health, Message, Result, SensorMessage, Utensils
+from worktop.service.messages import Activity, Event, Frame, Health, Message, Result, SensorMessage, Utensils
+from worktop.service.recipes.guide import Guide, Place
 
 _Message = TypeVar("_Message", bound=Message)
 _NEVER_NS = -(2**62)
@@ -22,23 +24,36 @@ _NEVER_NS = -(2**62)
 class Fusion:
     """Knows no sockets, files or clocks, so the same messages in the same order give the same results."""
 
-    def __init__(self, rig: Rig, recognizer: Recognizer, stamper: Stamper, batteries: Batteries) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        recognizer: Recognizer,
+        stamper: Stamper,
+        batteries: Batteries,
+        guide: Guide | None = None,
+    ) -> None:
         self.counts: Counter[str] = Counter()
         """Faults, which `health` reports together with the pipeline's."""
         self.alerts: dict[str, str] = {}
         """By cause, so that whoever raised one can withdraw it."""
+        self.guide = guide or Guide({}, Place())
+        self.guide.know(recognizer.classes)
+        self.camera_paused = False
+        self.sensing: Sensing | None = None
+        """The latest."""
         self._utensils = rig.utensils
         self._recognizer = recognizer
         self._understudy: Understudy | None = None
         self._stamp = stamper
         self._batteries = batteries
         self._events = Events()
+        self._hands = Hands()
         self._sensed_ns = self._recognized_ns = _NEVER_NS
         self._same_model = True
 
     def input_of(self, message: Message) -> Input | None:
         """None for a message that is not for the pipeline, or whose buffers are malformed."""
-        if isinstance(message, SensorMessage):
+        if isinstance(message, SensorMessage) and not (self.camera_paused and isinstance(message, Frame)):
             try:
                 return to_input(message)
             except Malformed:
@@ -58,7 +73,12 @@ class Fusion:
     def finish(self) -> list[Result]:
         """At shutdown, or at the clean end of a recording."""
         messages = list(self._messages(self._recognizer.pipeline.finish()))
-        return [*messages, *map(self._stamp, self._events.close("shutdown"))]
+        messages += map(self._stamp, self._hands.close("shutdown"))
+        return [*messages, *self._told(self._events.close("shutdown"))]
+
+    def recipe_news(self, time_ns: int) -> list[Result]:
+        """The recipe's progress, if it has changed since it was last published."""
+        return list(map(self._stamp, self.guide.news(time_ns)))
 
     def rehearse(self, recognizer: Recognizer) -> None:
         """Change to this recognizer as soon as it has seen a whole window."""
@@ -69,6 +89,7 @@ class Fusion:
         self.counts.subtract(understudy.recognizer.pipeline.counts)
         self.counts["model_changes"] += 1
         self._recognizer, self._understudy, self._same_model = understudy.recognizer, None, False
+        self.guide.know(self._recognizer.classes)
         return list(self._messages(understudy.recent))
 
     def _messages(self, results: Iterable[Sensing | Recognition]) -> Iterator[Result]:
@@ -84,7 +105,7 @@ class Fusion:
         posterior = None
         if result.posterior is not None:
             posterior = dict(zip(self._recognizer.classes, result.posterior.tolist(), strict=True))
-        yield self._make(
+        activity = self._make(
             Activity,
             time_ns=result.time_ns,
             label=result.label,
@@ -92,8 +113,18 @@ class Fusion:
             status=result.status,
             moving=result.moving,
         )
-        yield from map(self._stamp, self._events.update(result.time_ns, result.label, seen=self._same_model))
+        yield activity
+        confidence = (posterior or {}).get(result.label or "", 0)
+        events = self._events.update(result.time_ns, result.label, confidence, seen=self._same_model)
+        yield from self._told(events)
+        if self.guide.see(activity) or events:
+            yield from self.recipe_news(result.time_ns)
         self._recognized_ns, self._same_model = result.time_ns, True
+
+    def _told(self, events: Iterable[Event]) -> Iterator[Event]:
+        for event in events:
+            self.guide.hear(event)
+            yield self._stamp(event)
 
     def _sensed(self, sensing: Sensing) -> Iterator[Result]:
         status = _status(sensing)
@@ -104,27 +135,33 @@ class Fusion:
                 x_px = y_px = None
             utensils[name] = {"in_use": in_use, "x_px": x_px, "y_px": y_px, "confidence": confidence}
         yield self._make(Utensils, time_ns=sensing.time_ns, utensils=utensils, status=status)
+        in_use = dict(zip(self._utensils, columns[0], strict=True)) if sensing.receiver == "ok" else None
+        yield from map(self._stamp, self._hands.update(sensing.time_ns, in_use))
         if sensing.time_ns // NS_PER_S > self._sensed_ns // NS_PER_S:
-            yield self._health(sensing, status)
-        self._sensed_ns = sensing.time_ns
+            yield (health := self._health(sensing, status))
+            self.guide.check(health)
+            yield from self.recipe_news(sensing.time_ns)
+        self._sensed_ns, self.sensing = sensing.time_ns, sensing
 
     def _health(self, sensing: Sensing, status: Status) -> Health:
         utensils = self._batteries.update(sensing.time_ns, bool(sensing.in_use.any()))
-        suspects = [
+        alerts = [
             f"{name} has been silent through several meals; shake it, and check its battery"
             for name, utensil in utensils.items()
             if utensil.suspect
         ]
+        if steps := self.guide.unrecognizable:
+            alerts.append(f"no model recognizes these steps of the recipe: {', '.join(steps)}")
         counts = Counter(self._recognizer.pipeline.counts)
         counts.update(self.counts)
         return self._make(
             Health,
             time_ns=sensing.time_ns,
             status=status,
-            camera=sensing.camera,
+            camera="paused" if self.camera_paused and sensing.camera != "unused" else sensing.camera,
             receiver=sensing.receiver,
             utensils=utensils,
-            alerts=[*self.alerts.values(), *suspects],
+            alerts=[*self.alerts.values(), *alerts],
             counts={name: count for name, count in sorted(counts.items()) if count},
         )
 

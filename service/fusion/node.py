@@ -9,15 +9,20 @@ from worktop.service.bus.results import Keyring, Publisher
 from worktop.service.bus.wire import Stamper, decode
 from worktop.service.fusion.batteries import Batteries
 from worktop.service.fusion.core import Fusion
+from worktop.service.fusion.desk import Desk
 from worktop.service.fusion.intake import Intake
+from worktop.service.fusion.live import Live, send
 from worktop.service.fusion.predict import replay_fusion
 from worktop.service.fusion.reload import Loader
-from worktop.service.fusion.state import StateFile, state_path
-from worktop.service.messages import End, Health, Result
+from worktop.service.fusion.state import StateFile
+from worktop.service.fusion.tracks import TrackFeed
+from worktop.service.messages import End, Result
+from worktop.service.recipes.guide import configured_guide
 from worktop.service.recordings import Recording
 from worktop.service.supervisor.child import Child
 
 _POLL_MS = 100
+_STATE = "state.json"
 
 
 def serve(child: Child) -> None:
@@ -26,26 +31,30 @@ def serve(child: Child) -> None:
 
 
 def _serve_live(child: Child) -> None:
-    loader = Loader(child)
-    stamper = Stamper(child.origin)
-    state = StateFile(state_path(child.config) if child.origin == "live" else None)
-    batteries = Batteries(child.rig.utensils, child.config.receiver.suspect_after_meals, state.memory)
-    with Publisher(child.config.results) as publisher:
+    config, loader, stamper = child.config, Loader(child), Stamper(child.origin)
+    state = StateFile(config.state_path(_STATE) if child.origin == "live" else child.directory / _STATE)
+    batteries = Batteries(child.rig.utensils, config.receiver.suspect_after_meals, state.memory)
+    guide = configured_guide(config, state.memory.place)
+    with Publisher(config.results) as publisher:
         tap, positions = sensors.bind_tap(child.endpoints), count()
-        fusion = Fusion(child.rig, loader.load(), stamper, batteries)
+        fusion = Fusion(child.rig, loader.load(), stamper, batteries, guide)
         if child.counts["model_fallbacks"]:
-            fusion.alerts["model"] = f"{child.config.model} cannot be loaded; the last good model goes on"
+            fusion.alerts["model"] = f"{config.model} cannot be loaded; the last good model goes on"
+        live, tracks = Live(child, fusion, state, publisher, stamper), TrackFeed(child.endpoints, stamper)
+        desk = Desk(publisher, config.results, child.endpoints.control, live.answer, fusion.counts)
         sockets = sensors.bind_video(child.endpoints), sensors.bind_data(child.endpoints)
         intake = Intake(sockets, child.clock, stamper, fusion.counts)
         while not child.stopping.is_set():
             child.report("running")
             loader.tend(fusion)
+            desk.tend()
             state.tend(fusion.alerts)
             for message, parts, arrival_ns in intake.take():
                 if item := fusion.input_of(message):
                     sensors.offer(tap, sensors.encode_tap(parts, next(positions), arrival_ns))
-                    _publish(fusion.push(item), publisher, child)
-        _publish(fusion.finish(), publisher, child)
+                    live.publish(fusion.push(item))
+            tracks.offer(fusion.sensing)
+        live.publish(fusion.finish())
         state.close()
 
 
@@ -76,9 +85,4 @@ def _serve_replay(child: Child) -> None:
 
 def _publish(results: Iterable[Result], publisher: Publisher, child: Child) -> None:
     for result in results:
-        publisher.send(result)
-        child.counts[f"{result.topic}_sent"] += 1
-        if isinstance(result, Health):
-            child.health = result
-            for name, total in result.counts.items():
-                child.counts[name] = total
+        send(result, publisher, child)

@@ -10,6 +10,7 @@ from worktop.service.fusion.batteries import Batteries
 from worktop.service.fusion.core import Fusion
 from worktop.service.fusion.recognizer import load_recognizer
 from worktop.service.messages import Result
+from worktop.service.recipes.guide import Place, configured_guide
 from worktop.service.recordings import Recording
 
 
@@ -18,7 +19,7 @@ def replay_fusion(recording: Recording, rig: Rig, config: Config, profile: str |
     run = hashlib.sha256(recording.header.id.encode()).hexdigest()[:12]
     recognizer = load_recognizer(rig, config, config.model, profile)
     batteries = Batteries(rig.utensils, config.receiver.suspect_after_meals)
-    return Fusion(rig, recognizer, Stamper("replay", run), batteries)
+    return Fusion(rig, recognizer, Stamper("replay", run), batteries, configured_guide(config, Place()))
 
 
 def predict(recording: Recording, config: Config, profile: str | None = None) -> Iterator[Result]:

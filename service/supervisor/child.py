@@ -24,6 +24,7 @@ from worktop.service.bus.wire import Stamper, encode
 from worktop.service.clock import Clock
 from worktop.service.messages import Frame, Health, Message, Report
 from worktop.service.supervisor.launch import EXIT_HOPELESS, Launch
+from worktop.service.supervisor.pause import Pause
 
 REPORT_INTERVAL_S = 0.2
 _PR_SET_PDEATHSIG = 1
@@ -45,6 +46,7 @@ class Child:
         self.endpoints = launch.endpoints
         self.directory = directory
         """Private, and kept across this process's restarts but not the daemon's."""
+        self.pause = Pause(directory, launch.config, launch.origin)
         self.stopping = threading.Event()
         self.counts: Counter[str] = Counter()
         """Totals for `status` and the metrics. A name with `dropped` or `lost` in it counts as a drop."""
@@ -80,6 +82,8 @@ class Child:
 
     def publish(self, message: Message) -> None:
         """Send to fusion without blocking, and count it as `<topic>_sent` or `<topic>_dropped`."""
+        if isinstance(message, Frame) and self.pause:
+            return
         socket = self._video if isinstance(message, Frame) else self._data
         sent = sensors.offer(socket, encode(self._stamp(message)))
         self.counts[f"{message.topic}_{'sent' if sent else 'dropped'}"] += 1

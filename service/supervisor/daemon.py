@@ -17,12 +17,14 @@ from worktop.service.supervisor import runtime
 from worktop.service.supervisor.claims import claim_devices
 from worktop.service.supervisor.launch import FILE_NAME, Launch
 from worktop.service.supervisor.metrics import serve_metrics
+from worktop.service.supervisor.pause import FLAG, Pause
 from worktop.service.supervisor.process import Policy
 from worktop.service.supervisor.status import DaemonStatus
 from worktop.service.supervisor.supervisor import FUSION, RECORDER, Supervisor
 
 _FUSION = Policy("worktop.service.fusion", stage=1, grace_s=3)
 _RECORDER = Policy("worktop.service.recordings.recorder", stage=2, grace_s=12)
+_EXTRA_BACKOFF_S = 30
 
 
 def default_drivers(config: Config) -> dict[str, str]:
@@ -36,7 +38,7 @@ def default_drivers(config: Config) -> dict[str, str]:
 
 
 class Daemon:
-    """Runs the drivers, fusion and perhaps the recorder inside a `with` block, without waiting for them.
+    """Runs the drivers, fusion and whatever else is enabled inside a `with` block, without waiting for them.
 
     `drivers` maps process names to modules, and may name another module for "fusion". `arguments` reach
     every process; "output" among them is one file to record into. A `private` daemon has a runtime
@@ -69,6 +71,7 @@ class Daemon:
                 self.directory = stack.enter_context(runtime.kitchen_directory(self.config.name))
                 stack.enter_context(claim_devices(self.config))
             self.endpoints = Endpoints.inside(self.directory)
+            Pause(self.directory, self.config, self.origin).restore()
             launch = Launch(
                 config=self.config,
                 rig=self.rig,
@@ -110,6 +113,19 @@ class Daemon:
             policies[name] = replace(
                 policy, startup_s=startup_s, stall_s=limits.stall_s, backoff_s=limits.backoff_s
             )
+        if self.origin == "live" and "camera" in policies:  # the simulator's also sends the radio packets
+            policies["camera"] = replace(policies["camera"], paused_by=self.directory / FLAG)
+        for name, enabled in (("dashboard", self.config.dashboard.enabled), ("mqtt", self.config.mqtt.host)):
+            if enabled and not one_file:
+                policies[name] = Policy(
+                    f"worktop.service.{name}",
+                    startup_s=limits.fusion_startup_s,
+                    stall_s=limits.startup_s,
+                    backoff_s=_EXTRA_BACKOFF_S,
+                    stage=2,
+                    grace_s=_RECORDER.grace_s,  # the dashboard may be recording
+                    optional=True,
+                )
         if one_file:  # a second start would write over the first one's work
             policies[RECORDER] = replace(_RECORDER, decisive=True)
         elif self.config.recording.enabled:  # no stall deadline of its own: a slow disk is no fault

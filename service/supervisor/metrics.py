@@ -17,7 +17,7 @@ METRICS = {
     "worktop_alerts": "Alerts in the latest health message.",
     "worktop_utensil_suspect": "Whether a utensil has missed so many meals that its battery may be flat.",
     "worktop_utensil_silent_seconds": "Time since a utensil was last heard.",
-    "worktop_process_up": "Whether a process is running and has its device.",
+    "worktop_process_up": "Whether a process is running and has its device, or is paused on purpose.",
     "worktop_process_memory_bytes": "A process's resident memory.",
     "worktop_process_restarts_total": "Restarts after a crash or a stall.",
     "worktop_process_dropped_total": "Messages that a process dropped or lost.",
@@ -33,7 +33,7 @@ def _samples(status: DaemonStatus) -> Iterator[tuple[str, dict[str, str], float]
     if health:
         yield "worktop_alerts", {}, len(health.alerts)
         for sensor, state in (("camera", health.camera), ("receiver", health.receiver)):
-            if state != "unused":
+            if state not in ("unused", "paused"):
                 yield "worktop_sensor_ok", {"sensor": sensor}, state == "ok"
         for name, utensil in health.utensils.items():
             yield "worktop_utensil_suspect", {"utensil": name}, utensil.suspect
@@ -42,7 +42,7 @@ def _samples(status: DaemonStatus) -> Iterator[tuple[str, dict[str, str], float]
                 yield "worktop_utensil_silent_seconds", {"utensil": name}, silent_s
     for name, process in status.processes.items():
         labels = {"process": name}
-        yield "worktop_process_up", labels, process.state == "running"
+        yield "worktop_process_up", labels, process.state in ("running", "paused")
         yield "worktop_process_memory_bytes", labels, process.memory_bytes
         yield "worktop_process_restarts_total", labels, process.restarts
         yield "worktop_process_dropped_total", labels, process.dropped

@@ -40,6 +40,10 @@ class Policy:
     """Stages stop in order, so that each can take in what the one before it sent last."""
     grace_s: float = 2.0
     """From SIGTERM to SIGKILL."""
+    optional: bool = False
+    """Recognition does not need it, so the daemon neither waits for it nor ends with it."""
+    paused_by: Path | None = None
+    """It is kept from running while this file exists."""
 
 
 class Process:
@@ -53,7 +57,7 @@ class Process:
         self.popen: subprocess.Popen[bytes] | None = None
         self.has_reported = False
         """Since its latest start."""
-        self.settled = False
+        self.settled = policy.optional
         """Whether its first start has come to anything: a report, or an exit."""
         self._command = [sys.executable, "-P", "-m", policy.module, str(launch_file), name]
         self._log = Ration(name, repeats=True)
@@ -67,6 +71,7 @@ class Process:
         self._start_due = self._heard = self._seen_working = 0.0
         self._running_since = math.inf
         self._proven = False
+        self._pause_deadline: float | None = None
 
     def hear(self, report: Report, now: float) -> None:
         if self.popen is None or report.pid != self.popen.pid:
@@ -81,7 +86,9 @@ class Process:
 
     def tend(self, now: float) -> None:
         """Start, reap or kill it, as is due. Raises WorktopError if the daemon cannot go on."""
-        if self.popen is None:
+        if self.policy.paused_by and self.policy.paused_by.exists():
+            self._pause(now)
+        elif self.popen is None:
             if self.state != "stopped" and now >= self._start_due:
                 self._start(now)
         elif self.popen.returncode is not None:
@@ -140,9 +147,24 @@ class Process:
             self._announced.append(news)
             self._log.write(logging.INFO, news)
 
+    def _pause(self, now: float) -> None:
+        """End it, which closes its device. It starts again when the pause is over."""
+        if self.popen and self.popen.returncode is None:
+            if self._pause_deadline is None:
+                self._pause_deadline = now + self.policy.grace_s
+                self.signal(signal.SIGTERM)
+            elif now > self._pause_deadline:
+                self.signal(signal.SIGKILL)
+        elif self.state != "paused":
+            self.popen, self.has_reported, self.settled = None, False, True
+            self.state, self._detail = "paused", ""
+            self._tally.restart()
+            self._announce()
+
     def _start(self, now: float) -> None:
         self.output.lines.clear()
         self._heard, self._running_since, self._kill_reason = now, math.inf, None
+        self._pause_deadline = None
         if self.state != "waiting":
             self.state, self._detail = "starting", ""
         try:
@@ -177,9 +199,13 @@ class Process:
         self._tally.restart()
         if code == 0 and self.policy.backoff_s is None:
             self.state = "stopped"
-        elif code == EXIT_HOPELESS and not self._proven and now < self.policy.startup_s:
+        elif (
+            code == EXIT_HOPELESS
+            and not (self._proven or self.policy.optional)
+            and now < self.policy.startup_s
+        ):
             raise WorktopError(failure)  # a fault in the set-up, and whoever started us is still there
-        elif device_absent:
+        elif device_absent or self._pause_deadline is not None:
             self._start_due = now + RETRY_S
         else:
             self._failed(failure, now)

@@ -9,7 +9,7 @@ from worktop.models.errors import WorktopError
 from worktop.service.messages import Health, Origin, Record
 from worktop.service.supervisor.runtime import searched_roots
 
-ProcessState = Literal["starting", "waiting", "running", "restarting", "stopped"]
+ProcessState = Literal["starting", "waiting", "running", "restarting", "paused", "stopped"]
 
 _SOCKET_NAME = "status"
 _ANSWER_TIMEOUT_S = 5

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 RecordingArgument = Annotated[Path, typer.Argument(help="An .mcap recording.")]
 EndpointOption = Annotated[str | None, typer.Option(help="Where results are, if not as configured.")]
+RecipeOption = Annotated[str | None, typer.Option(help="Follow this recipe: `salad`, or a .toml file.")]
 LinesOption = Annotated[bool, typer.Option("--json", help="Print each result as a line of JSON.")]
 
 
@@ -29,7 +30,8 @@ def watch(
     config: ConfigOption = None,
     endpoint: EndpointOption = None,
     topic: Annotated[
-        list[str] | None, typer.Option(help="activity, utensils, event or health; repeatable. Default: all.")
+        list[str] | None,
+        typer.Option(help="activity, utensils, event, handling, recipe or health; repeatable. Default: all."),
     ] = None,
     origin: Annotated[
         list[str] | None, typer.Option(help="live, replay or simulated; repeatable. Default: all.")
@@ -63,12 +65,14 @@ def predict(
     config: ConfigOption = None,
     profile: ProfileOption = None,
     model: ModelOption = None,
+    recipe: RecipeOption = None,
 ) -> None:
     """Print the results that the daemon would publish for a recording, as lines of JSON."""
     from worktop.service.fusion import predict as offline
     from worktop.service.recordings import Recording
 
-    _print_lines(offline.predict(Recording(recording), _configured(config, model=model), profile))
+    kitchen = _configured(config, model=model).with_recipe(recipe)
+    _print_lines(offline.predict(Recording(recording), kitchen, profile))
 
 
 def replay(
@@ -76,6 +80,7 @@ def replay(
     config: ConfigOption = None,
     profile: ProfileOption = None,
     model: ModelOption = None,
+    recipe: RecipeOption = None,
     speed: Annotated[float, typer.Option(help="A multiple of real time; 0 is flat out.")] = 1,
     endpoint: EndpointOption = None,
     wait: Annotated[bool, typer.Option("--wait", help="Start only when a subscriber has connected.")] = False,
@@ -89,7 +94,7 @@ def replay(
 
     if not 0 <= speed < float("inf"):
         raise WorktopError("--speed must be a multiple of real time, or 0 for flat out")
-    kitchen = _configured(config, model=model, endpoint=endpoint)
+    kitchen = _configured(config, model=model, endpoint=endpoint).with_recipe(recipe)
     with privately(kitchen) if as_json and not (wait or endpoint) else nullcontext(kitchen) as kitchen:
         daemon = replay_daemon(
             recording, kitchen, profile=profile, speed=speed or None, subscribers=wait + as_json

@@ -74,7 +74,7 @@ def test_an_activity_does_not_span_a_gap_in_time():
 def test_without_a_model_there_are_utensils_and_health_and_bad_buffers_are_counted():
     bad = Accel(time_ns=0, utensil="knife", times_ns=b"odd", xyz_g=b"")
     results = feed(fusion_with(None), [bad, *cooking(5)])
-    assert {result.topic for result in results} == {"utensils", "health"}
+    assert {result.topic for result in results} == {"utensils", "handling", "health"}
     knife = on("utensils", results)[-1].utensils["knife"]
     assert (knife.in_use, knife.x_px) == (True, None)
     assert on("health", results)[-1].counts == {"malformed_messages": 1}

@@ -31,7 +31,7 @@ def predicted(path, model=None):
 def test_replaying_twice_gives_the_lines_that_predict_prints(meal, model):
     lines = worktop("predict", meal, "--model", model).stdout
     rows = [json.loads(line) for line in lines.splitlines()]
-    assert {row["topic"] for row in rows} == {"activity", "utensils", "event", "health"}
+    assert {row["topic"] for row in rows} == {"activity", "utensils", "event", "handling", "health"}
     assert {row["origin"] for row in rows} == {"replay"}
     assert rows[-1]["reason"] == "shutdown"
     assert worktop("replay", meal, "--model", model, "--speed", 0, "--json").stdout == lines

@@ -1,0 +1,71 @@
+"""The latest kept messages, for subscribers that missed them."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from worktop.models.inputs import nanoseconds
+from worktop.service.bus.requests import Cursor
+from worktop.service.messages import Event, Handling, Kept, Progress
+
+MAX_MESSAGES = 1000
+MAX_RUNS = 100
+NEWCOMER_NS = nanoseconds(3600)
+"""How far back a subscriber with no bookmark is taken."""
+
+
+class Journal(BaseModel):
+    """Positions go on across restarts."""
+
+    messages: list[Event | Handling | Progress] = []
+    position: int = 0
+    """Of the next message."""
+    runs: dict[str, int] = {}
+    """Where each run began, oldest first."""
+    forgotten_ns: int | None = None
+    """The time of the newest message that has been pushed out."""
+
+    def begin(self, run: str) -> None:
+        self.runs = dict([*self.runs.items(), (run, self.position)][-MAX_RUNS:])
+
+    def add(self, message: Event | Handling | Progress) -> Event | Handling | Progress:
+        """Returns it with its position."""
+        message = message.model_copy(update={"position": self.position})
+        self.position += 1
+        self.messages.append(message)
+        if len(self.messages) > MAX_MESSAGES:
+            self.forgotten_ns = self.messages.pop(0).time_ns
+        return message
+
+    def between(self, since: Cursor | None, until: Cursor | None, now_ns: int) -> tuple[list[Kept], bool]:
+        """The messages, and whether some before them are lost."""
+        oldest = self.position - len(self.messages)
+        end = self._resolve(until) if until else self.position
+        if since is None:
+            recent_ns = now_ns - NEWCOMER_NS
+            start = oldest + next(
+                (at for at, message in enumerate(self.messages) if message.time_ns >= recent_ns),
+                len(self.messages),
+            )
+            gap = self.forgotten_ns is not None and self.forgotten_ns >= recent_ns
+        elif (known := self._resolve(since)) is None:  # only this run's are sure to be new to it
+            start, gap = [*self.runs.values()][-1], True
+        else:
+            start, gap = known, known < oldest
+        if end is None:
+            return [], True
+        before, missed = self.messages[: max(0, start - oldest)], self.messages[: max(0, end - oldest)]
+        state = [] if since else [message for message in before if isinstance(message, Progress)][-1:]
+        return [*state, *missed[len(before) :]], gap
+
+    def unended(self) -> Iterator[Event | Handling]:
+        """What has started and not ended. At start-up, that is what a killed process left open."""
+        spans = {message.id: message for message in self.messages if isinstance(message, Event | Handling)}
+        return (message for message in spans.values() if message.reason is None)
+
+    def _resolve(self, cursor: Cursor) -> int | None:
+        """A killed run may have published more than it saved, and the next one reuses those positions."""
+        if cursor.run not in self.runs:
+            return None
+        ends = [*self.runs.values(), self.position][1:]
+        return min(cursor.position, ends[[*self.runs].index(cursor.run)])

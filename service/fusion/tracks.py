@@ -1,0 +1,25 @@
+"""Shows the localizer's tracks to the dashboard, at no cost while nobody looks."""
+
+from worktop.models.inputs import NS_PER_S
+from worktop.models.results import Sensing
+from worktop.service.bus import sensors
+from worktop.service.bus.payloads import tracks_message
+from worktop.service.bus.wire import Stamper, encode
+
+MAX_RATE_HZ = 15
+
+
+class TrackFeed:
+    def __init__(self, endpoints: sensors.Endpoints, stamper: Stamper) -> None:
+        self._socket, self._stamp = sensors.bind_tracks(endpoints), stamper
+        self._watched = False
+        self._slot: int | None = None
+
+    def offer(self, sensing: Sensing | None) -> None:
+        slot = sensing and sensing.time_ns * MAX_RATE_HZ // NS_PER_S
+        if sensing and slot != self._slot:
+            self._slot = slot
+            while self._socket.poll(0):
+                self._watched = self._socket.recv()[:1] == b"\x01"
+            if self._watched:
+                sensors.offer(self._socket, encode(self._stamp(tracks_message(sensing))))

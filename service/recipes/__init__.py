@@ -1,0 +1,1 @@
+"""Recipes, and how far the cook has got with one."""
