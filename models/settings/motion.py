@@ -43,10 +43,10 @@ Words = Annotated[int, Field(ge=2, le=4000)]
 class MotionSettings(Table):
     rate_hz: float = Field(default=15, ge=5, le=60)
     """How often descriptors are made, whatever the camera's rate."""
-    hof_cells: int = Field(default=4, ge=1, le=16)
+    hof_cells: int = Field(default=3, ge=1, le=16)
     """Along each side of the frame."""
     hof_span_s: float = Field(default=0.1, gt=0, le=2)
-    hof_words: Words = 48
+    hof_words: Words = 256
     log_c_span_s: float = Field(default=0.2, gt=0, le=2)
     log_c_words: Words = 256
     cuboid_sigma_px: float = Field(default=4, ge=4, le=32)
@@ -71,6 +71,6 @@ class MklSettings(Table):
     gap: float = Field(default=0.01, gt=0, lt=1)
     """SimpleMKL stops at this duality gap, as a share of its objective."""
     trials: int = Field(default=20, ge=1, le=500)
-    draw_share: float = Field(default=0.5, gt=0, le=1)
-    """How much of the training set each trial of Boosted MKL draws."""
+    draw_share: float = Field(default=1, gt=0, le=1)
+    """Draws in each trial of Boosted MKL, with replacement, as a share of the training set."""
     seed: int = Field(default=0, ge=0)

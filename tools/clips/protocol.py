@@ -68,7 +68,7 @@ def evaluate(
 def _tried(
     traces: Sequence[Trace], train: Bools, plan: Plan, workshop: Workshop
 ) -> tuple[dict[int, str], dict[str, float]]:
-    model = fit([traces[number] for number in np.flatnonzero(train)], plan, workshop)
+    model = fit([traces[number] for number in np.flatnonzero(train).tolist()], plan, workshop)
     tested = np.flatnonzero(~train).tolist()
     answers = {number: model.classes[posterior_of(model, traces[number]).argmax()] for number in tested}
     return answers, model.heads[0].classifier.weights()

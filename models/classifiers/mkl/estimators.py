@@ -57,7 +57,7 @@ class _Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             raise ValueError("y has only one class")
 
         if self._precomputed:
-            grams = np.require(_by_kernel(samples), requirements="CW")
+            grams = np.require(_by_kernel(samples), requirements=["C", "W"])
             if grams.shape[1] != grams.shape[2]:
                 raise ValueError(f"precomputed X must be (samples, samples, kernels), not {samples.shape}")
         else:

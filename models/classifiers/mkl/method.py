@@ -59,6 +59,10 @@ class Method(ABC):
     def check(self, arrays: Arrays, kernels: int, vectors: int, classes: int) -> None:
         """Raises ValueError if stored arrays do not fit."""
 
+    def rehearsal(self) -> "Method":
+        """What the inner folds use."""
+        return self
+
     def fit(self, problem: Problem, folds: Iterable[tuple[Ints, Ints]]) -> tuple[Arrays, Floats]:
         """What is learned, with its calibration, and each sample's held-out posterior (zeros if it had none).
 
@@ -67,7 +71,7 @@ class Method(ABC):
         pairwise = np.zeros((len(problem.rows), problem.classes, problem.classes), np.float32)
         judged = np.zeros(len(pairwise), bool)
         for train, test in folds:
-            pairwise[test] = self._judged(self.learn(problem.only(train)), problem.only(test))
+            pairwise[test] = self._judged(self.rehearsal().learn(problem.only(train)), problem.only(test))
             judged[test] = True
         calibration = one_vs_one.calibrate(pairwise[judged], problem.truth[judged])
         held_out = one_vs_one.posterior(pairwise, calibration) * judged[:, None]

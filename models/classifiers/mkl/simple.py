@@ -1,6 +1,6 @@
 """SimpleMKL (Rakotomamonjy et al., 2008): reduced gradient descent on the weights of a sum of kernels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from worktop.models.classifiers import one_vs_one
 from worktop.models.classifiers.classifier import expect
 from worktop.models.classifiers.mkl.method import Kernels, Method, Problem
 
-_SMALL = 1000
+_REHEARSAL_GAP = 0.05  # the last steps are most of the work, and hardly move a margin
 _MAX_STEPS = 200
 _LINE_STEPS = 8
 _FLAT_ENOUGH = 0.3  # a line search ends where the slope is this share of what it was
@@ -32,7 +32,8 @@ class Point(NamedTuple):
 
 class Objective:
     def __init__(self, problem: Problem, scales: Floats, cost: float) -> None:
-        self._problem, self._scales, self._cost = problem, scales, cost
+        self._problem = problem.only(np.argsort(problem.truth, kind="stable"))  # libsvm reads class by class
+        self._scales, self._cost = scales, cost
 
     def __call__(self, weights: Floats) -> Point:
         grams, rows, truth, classes = self._problem
@@ -56,7 +57,8 @@ class Simple(Method):
 
     def learn(self, problem: Problem) -> Arrays:
         scales = problem.scales()
-        point, steps = descend(Objective(problem, scales, self.cost), self._start(problem, scales), self.gap)
+        useful = scales > 0 if scales.any() else np.ones(len(scales))
+        point, steps = descend(Objective(problem, scales, self.cost), useful / useful.sum(), self.gap)
         progress = np.array([point.objective, point.gap, steps])
         return {
             **point.machine,
@@ -73,12 +75,8 @@ class Simple(Method):
         expect(arrays, mix=(kernels,))
         one_vs_one.check_machine(arrays, vectors, classes)
 
-    def _start(self, problem: Problem, scales: Floats) -> Floats:
-        """Equal weights. J is convex, so a large problem may save steps by starting where half of it ends."""
-        if len(problem.rows) > _SMALL:
-            return self.learn(problem.only(np.argsort(problem.truth, kind="stable")[::2]))["weights"]
-        useful = scales > 0 if scales.any() else np.ones(len(scales))
-        return np.asarray(useful / useful.sum())
+    def rehearsal(self) -> Method:
+        return replace(self, gap=max(self.gap, _REHEARSAL_GAP))
 
 
 def descend(objective: Objective, weights: Floats, gap: float) -> tuple[Point, int]:

@@ -31,12 +31,12 @@ def mkl(
     for needing, path in ((Part.GESTURES, videos), (Part.JPL, histograms)):
         if needing in parts and not path.exists():
             raise WorktopError(f"{path} is missing; give --data the folder of public data sets")
-    reports = {
-        Part.TRAINING: costs.training,
-        Part.GESTURES: lambda: gestures.report(videos, workshop),
-        Part.JPL: lambda: jpl.report(histograms),
-        Part.FEATURES: costs.features,
-    }
     with threadpool_limits(1), users_workshop(1) as workshop:
+        reports = {
+            Part.TRAINING: costs.training,
+            Part.GESTURES: lambda: gestures.report(videos, workshop),
+            Part.JPL: lambda: jpl.report(histograms),
+            Part.FEATURES: costs.features,
+        }
         for chosen in parts:
             print(reports[chosen](), flush=True)

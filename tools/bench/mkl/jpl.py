@@ -15,7 +15,7 @@ from worktop.tools.clips.protocol import random_splits
 
 HISTOGRAMS = "jpl-interaction/frame-histograms.npz"
 
-_SPLITS = 100
+_SPLITS = 50
 _WORDS = 200
 _CODEBOOK_FRAMES = 4000
 _METHODS = {

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from worktop.models.classifiers.mkl.kernels import Channel, KernelBank
+from worktop.models.errors import WorktopError
+from worktop.models.settings import settings_for
+from worktop.models.settings.motion import KERNELS
+
+
+def gram(kernel, vectors):
+    channels = [Channel(kernel, slice(None))]
+    arrays = KernelBank.learn(channels, vectors, np.ones(vectors.shape[1]))
+    return KernelBank(channels, arrays, vectors).gram(0, vectors)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "expected"),
+    [
+        ("h-int", 0.25 + 0.5),
+        ("jpl-int", np.exp(-(1 - (0.25 / 0.5 + 0.5 / 0.75 + 1) / 3))),
+        ("dc-int", np.exp(-(1 - 0.75 / 1.25))),
+        ("dc-int:2", np.exp(-2 * (1 - 0.75 / 1.25))),
+        ("gaussian", np.exp(-2)),  # the mean of two vectors' four distances is half their one
+        ("chi2:0.5", np.exp(-1)),
+        ("polynomial:3", 0),  # about their mean they are opposites
+    ],
+)
+def test_worked_examples(kernel, expected):
+    assert gram(kernel, np.array([[0.5, 0.5, 0], [0.25, 0.75, 0]]))[0, 1] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_gram_matrices_are_positive_semi_definite_with_empty_bins_and_histograms(kernel):
+    vectors = np.random.default_rng(0).multinomial(6, np.ones(12) / 12, 150) / 6
+    vectors[:2] = 0
+    matrix = gram(kernel, vectors).astype(float)
+    np.testing.assert_allclose(matrix, matrix.T, atol=1e-5)
+    assert np.linalg.eigvalsh(matrix).min() > -1e-6 * matrix.trace()
+
+
+@pytest.mark.parametrize(
+    ("key", "kernel", "cause"),
+    [
+        ("histogram_kernels", "rbf", "unknown kernel"),
+        ("histogram_kernels", "polynomial:1.5", "degree"),
+        ("histogram_kernels", "chi2:nan", "above 0"),
+        ("other_kernels", "chi2", "needs histograms"),
+    ],
+)
+def test_unusable_kernels_are_refused(key, kernel, cause):
+    with pytest.raises(WorktopError, match=cause):
+        settings_for("fast", {"classifier": {"mkl": {key: [kernel]}}})
