@@ -20,7 +20,8 @@ from worktop.models.tracking.view import View
 from worktop.models.training.codebooks import cluster
 from worktop.service.bus.payloads import frame_of
 from worktop.service.messages import Frame
-from worktop.tools.bench.speed.scenes import FOOTAGE, Stream, busy_scenes
+from worktop.tools.bench.speed.command import FOOTAGE
+from worktop.tools.bench.speed.scenes import Stream, busy_scenes
 from worktop.tools.bench.speed.stopwatch import farneback_s
 from worktop.tools.bench.table import markdown_table
 from worktop.tools.clips.recognition import METHOD, RIG

@@ -9,7 +9,7 @@ from worktop.models.classifiers.classifier import Block
 from worktop.models.errors import WorktopError
 from worktop.models.settings import settings_for
 
-SETTINGS = settings_for("fast", {"classifier": {"mkl": {"trials": 5}}}).classifier
+SETTINGS = settings_for("fast").classifier
 BLOCKS = [
     Block("idle", True, slice(0, 2)),
     Block("signed", False, slice(2, 4)),
