@@ -1,4 +1,4 @@
-"""Plays a simulated meal live: frames onto the bus, and radio packets into a pseudo-terminal.
+"""Plays simulated meals live: frames onto the bus, and radio packets into a pseudo-terminal.
 
 The WAX3 driver opens that terminal as if it were the receiver's port.
 """
@@ -6,39 +6,73 @@ The WAX3 driver opens that terminal as if it were the receiver's port.
 import heapq
 import os
 import tty
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import cv2
 
 from worktop.drivers.simulator.scene import Meal
-from worktop.models.inputs import NS_PER_S, Frame, nanoseconds
+from worktop.models.errors import WorktopError
+from worktop.models.inputs import NS_PER_S, nanoseconds
 from worktop.service.bus.payloads import frame_message
 from worktop.service.supervisor.child import Child, run_child
 
+MEAL_INTERVAL_NS = nanoseconds(150)
+"""From the start of one meal to that of the next. In between, the kitchen is still."""
+
+_FRAME_NS = NS_PER_S // 30
 _STALE_NS = nanoseconds(0.1)
 
 
 def play(child: Child) -> None:
-    """Arguments: `cook`, `take`, and `start_ns`, when the meal begins on the daemon's clock."""
+    """Arguments: `cook`, the first `take`, `start_ns` for when it begins, and perhaps `depth`."""
+    if child.origin != "simulated":
+        raise WorktopError(f"the simulator's data cannot be called {child.origin}")
     cv2.setNumThreads(1)
     cook, take, start_ns = (int(str(child.arguments[name])) for name in ("cook", "take", "start_ns"))
-    meal = Meal(cook, take)
+    first = max(0, child.clock.now_ns() - start_ns) // MEAL_INTERVAL_NS  # later, after a restart
+    meal = Meal(cook, take + first)
     meal.render(0)  # compiles the renderer
     receiver = _open_terminal(Path(child.config.receiver.port))
-    frames = ((time_ns, b"") for time_ns in meal.frame_times_ns.tolist())
-    for time_ns, packet in heapq.merge(frames, meal.radio()):
-        child.report("running")
-        late_ns = child.clock.now_ns() - start_ns - time_ns
+    with ThreadPoolExecutor(1) as backstage:
+        for number in count(first):
+            meal_ns, name = start_ns + number * MEAL_INTERVAL_NS, f"take {take + number}"
+            _play(child, receiver, meal_ns, meal, _cooking(meal), f"cook {cook} is making a salad, {name}")
+            if child.stopping.is_set():
+                return
+            following = backstage.submit(Meal, cook, take + number + 1)
+            _play(child, receiver, meal_ns, meal, _resting(meal), f"{name} is over; another follows")
+            meal = following.result()
+
+
+def _cooking(meal: Meal) -> Iterable[tuple[int, bytes]]:
+    """Times with a radio packet, or with nothing for a frame."""
+    return heapq.merge(((time_ns, b"") for time_ns in meal.frame_times_ns.tolist()), meal.radio())
+
+
+def _resting(meal: Meal) -> Iterable[tuple[int, bytes]]:
+    times_ns = range(int(meal.frame_times_ns[-1]) + _FRAME_NS, MEAL_INTERVAL_NS, _FRAME_NS)
+    return ((time_ns, b"") for time_ns in times_ns)
+
+
+def _play(
+    child: Child, receiver: int, meal_ns: int, meal: Meal, cues: Iterable[tuple[int, bytes]], detail: str
+) -> None:
+    for time_ns, packet in cues:
+        child.report("running", detail)
+        late_ns = child.clock.now_ns() - meal_ns - time_ns
         if child.stopping.wait(-late_ns / NS_PER_S):
             return
         if packet and late_ns < NS_PER_S:
             with suppress(BlockingIOError):  # like a receiver's, the buffer overflows if nobody reads
                 os.write(receiver, packet)
-        elif not packet and late_ns < _STALE_NS:
-            child.publish(frame_message(Frame(start_ns + time_ns, meal.render(time_ns).picture)))
-    while not child.stopping.wait(0.2):
-        child.report("waiting", "the meal is over")
+        elif not packet and late_ns < _STALE_NS and child.config.camera:
+            frame = meal.render(time_ns, depth=bool(child.arguments.get("depth")))
+            child.publish(frame_message(replace(frame, time_ns=meal_ns + time_ns)))
 
 
 def _open_terminal(link: Path) -> int:

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from worktop.tools.cli.options import ForceOption
+from worktop.models.errors import WorktopError
+from worktop.tools.cli.dashboard import BrowserOption
+from worktop.tools.cli.options import ConfigOption, ForceOption, ModelOption
 
 CookOption = Annotated[int, typer.Option("--cook", "--seed", min=0, help="Fixes the cook's style.")]
 TakeOption = Annotated[int, typer.Option(min=0, help="Fixes the order and length of the steps.")]
@@ -22,15 +24,21 @@ def demo(
     ] = None,
     cook: CookOption = 100,
     take: TakeOption = 1,
+    browser: BrowserOption = True,
 ) -> None:
-    """Recognize a simulated cook, live, beside the truth. Needs no hardware."""
+    """Recognize a simulated cook, live, beside the truth and on the dashboard. Needs no hardware."""
     from worktop.tools.demo.live import run_demo
 
-    run_demo(cook, take, seconds)
+    run_demo(cook, take, seconds, browser=browser)
 
 
 def simulate(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The recording to write.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The recording to write.")] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Be `worktop run` instead, with a simulated cook for devices.")
+    ] = False,
+    config: ConfigOption = None,
+    model: ModelOption = None,
     cook: CookOption = 1,
     take: TakeOption = 1,
     pace: Annotated[float, typer.Option(help="2 makes every step twice as long.")] = 1,
@@ -41,13 +49,19 @@ def simulate(
     depth: Annotated[bool, typer.Option(help="Include depth.")] = False,
     force: ForceOption = False,
 ) -> None:
-    """Write a simulated meal as a recording, with its true labels and locations."""
+    """Write a simulated meal as a recording, with its true labels; or run your kitchen on such meals."""
     from worktop.drivers.simulator import Meal
-    from worktop.models.errors import WorktopError
     from worktop.service.files import check_output
     from worktop.service.recordings import Compression
     from worktop.tools.simulation import RIG, record_scene
 
+    if live:
+        if output or depth or force or (pace, width, fps, camera, accelerometers) != (1, 640, 30, True, True):
+            raise WorktopError("--live goes only with --config, --model, --cook and --take")
+        _run_live(config, model, cook, take)
+        return
+    if not output or config or model:
+        raise WorktopError("give either --output, or --live, which --config and --model go with")
     if not (camera or accelerometers):
         raise WorktopError("nothing to simulate without a camera or accelerometers")
     check_output(output, force=force)
@@ -59,3 +73,16 @@ def simulate(
         meal, output, subject=f"cook-{cook}", compression=Compression(depth=depth), rig=rig, force=force
     )
     print(f"{output}: {meal.duration_s:.0f} s of simulated cook {cook}")
+
+
+def _run_live(path: Path | None, model: Path | None, cook: int, take: int) -> None:
+    from worktop.service.config import DEFAULT_PATH, load_config
+    from worktop.service.supervisor.foreground import serve
+    from worktop.service.supervisor.logs import log_to_stderr
+    from worktop.tools.demo.live import simulated_daemon
+
+    kitchen = load_config(path or DEFAULT_PATH)
+    kitchen = kitchen.model_copy(update={"model": model.absolute()}) if model else kitchen
+    log_to_stderr()
+    with simulated_daemon(kitchen, {"cook": cook, "take": take, "depth": True}) as (daemon, _):
+        serve(daemon)

@@ -1,26 +1,28 @@
 """Runs the daemon on a simulated meal, and shows what it recognizes beside what is true."""
 
-import socket
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from pydantic import JsonValue
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from worktop.drivers.simulator import Meal
+from worktop.drivers.simulator import UTENSILS, Meal
+from worktop.models.errors import WorktopError
 from worktop.models.inputs import NS_PER_S, nanoseconds
-from worktop.service import Activity, Result, subscribe
+from worktop.service import Activity, Result, Subscriber, subscribe
 from worktop.service.clock import Clock
-from worktop.service.config import DEFAULT_ENDPOINT, ReceiverConfig, ResultsConfig
+from worktop.service.config import Config, RecipesConfig, ResultsConfig
+from worktop.service.dashboard.link import Link
 from worktop.service.supervisor.daemon import Daemon
 from worktop.service.supervisor.runtime import fresh_directory
 from worktop.tools.demo import MODEL
 from worktop.tools.simulation import KITCHEN
 from worktop.tools.view import Board
 
-_DRIVERS = {"camera": "worktop.drivers.simulator", "receiver": "worktop.drivers.wax3"}
 _START_UP_S = 2
 _REDRAW_S = 0.1
 
@@ -52,42 +54,80 @@ class Comparison:
         )
 
 
-def run_demo(cook: int, take: int, seconds: float | None) -> None:
-    console = Console(highlight=False, soft_wrap=True)
-    endpoint = _free_endpoint()
-    console.print(f"Simulated cook {cook}. Results are on {endpoint}; Ctrl-C stops.")
-    console.print("The first start takes a few seconds longer, to compile.", style="dim")
-    comparison = Comparison(Meal(cook, take), Clock().now_ns() + nanoseconds(_START_UP_S))
-    results = _results(comparison, cook, take, endpoint, seconds)
-    try:
-        (_draw if console.is_terminal else _log)(results, comparison, console)
-    except KeyboardInterrupt:
-        results.close()
+@contextmanager
+def simulated_daemon(
+    config: Config, arguments: Mapping[str, JsonValue], *, private: bool = False
+) -> Iterator[tuple[Daemon, int]]:
+    """A daemon, yet to be started, with the simulator for its devices; and when the first meal begins.
+
+    The pseudo-terminal is private to this daemon, so no other can take the simulator for a live kitchen.
+    """
+    if not config.camera and not config.utensils:
+        raise WorktopError("no sensor is configured; add [camera] or [utensils]")
+    if unknown := [name for name, device_id in config.utensils.items() if device_id not in UTENSILS.values()]:
+        known = ", ".join(f"{name} = {device_id}" for name, device_id in UTENSILS.items())
+        raise WorktopError(f"utensils.{unknown[0]}: the simulated kitchen has no such id; it has {known}")
+    drivers = {"camera" if config.camera else "simulator": "worktop.drivers.simulator"}
+    drivers |= {"receiver": "worktop.drivers.wax3"} if config.utensils else {}
+    start_ns = Clock().now_ns() + nanoseconds(_START_UP_S)
+    with fresh_directory() as directory:
+        receiver = config.receiver.model_copy(update={"port": str(directory / "receiver")})
+        config, arguments = (
+            config.model_copy(update={"receiver": receiver}),
+            {**arguments, "start_ns": start_ns},
+        )
+        yield (
+            Daemon(config, drivers=drivers, origin="simulated", arguments=arguments, private=private),
+            start_ns,
+        )
+
+
+def run_demo(cook: int, take: int, seconds: float | None, *, browser: bool) -> None:
+    console = Console(highlight=False, soft_wrap=True, markup=False)
+    meal = Meal(cook, take)
+    with fresh_directory() as directory:
+        # No fixed port, so that the kitchen's own daemon can run, start or restart meanwhile.
+        endpoint = f"ipc://{directory / 'results'}"
+        results, recipes = ResultsConfig(endpoint=endpoint), RecipesConfig(selected="salad")
+        config = KITCHEN.model_copy(update={"model": MODEL, "results": results, "recipes": recipes})
+        console.print(f"Simulated cook {cook}. Results are on {endpoint}; Ctrl-C stops.")
+        console.print("The first start takes a few seconds longer, to compile.", style="dim")
+        with simulated_daemon(config, {"cook": cook, "take": take}, private=True) as (daemon, start_ns):
+            comparison = Comparison(meal, start_ns)
+            with (
+                suppress(KeyboardInterrupt),
+                daemon,
+                subscribe(endpoint=endpoint, origins=["simulated"]) as heard,
+            ):
+                _open_dashboard(daemon, console, browser)
+                show = _draw if console.is_terminal else _log
+                show(_results(daemon, heard, comparison, seconds), comparison, console)
     if comparison.total:
         share = comparison.agreed / comparison.total
         console.print(f"The label was right in {share:.0%} of {comparison.total} simulated frames.")
 
 
+def _open_dashboard(daemon: Daemon, console: Console, browser: bool) -> None:
+    while not (link := Link.kept_in(daemon.directory)):
+        daemon.wait(_REDRAW_S)  # raises if the daemon has failed
+        if error := daemon.status().processes["dashboard"].last_error:
+            raise WorktopError(f"the dashboard did not start: {error}")
+    console.print(f"Dashboard: {link.url}")
+    if browser:
+        link.open_browser(daemon.directory)
+
+
 def _results(
-    comparison: Comparison, cook: int, take: int, endpoint: str, seconds: float | None
-) -> Generator[Result]:
-    with fresh_directory() as directory, subscribe(endpoint=endpoint, origins=["simulated"]) as results:
-        receiver = ReceiverConfig(port=str(directory / "receiver"))
-        config = KITCHEN.model_copy(
-            update={"model": MODEL, "receiver": receiver, "results": ResultsConfig(endpoint=endpoint)}
-        )
-        arguments = {"cook": cook, "take": take, "start_ns": comparison.start_ns}
-        end_ns = comparison.start_ns + nanoseconds(comparison.meal.duration_s)
-        with Daemon(
-            config, drivers=_DRIVERS, origin="simulated", arguments=arguments, private=True
-        ) as daemon:
-            while not daemon.wait(0) and daemon.clock.now_ns() < end_ns:
-                if result := results.receive(_REDRAW_S):
-                    if isinstance(result, Activity):
-                        comparison.add(result)
-                    if comparison.total and seconds is not None:  # counted from the first result
-                        end_ns = min(end_ns, result.time_ns + nanoseconds(seconds))
-                    yield result
+    daemon: Daemon, results: Subscriber[Result], comparison: Comparison, seconds: float | None
+) -> Iterator[Result]:
+    end_ns = comparison.start_ns + nanoseconds(comparison.meal.duration_s)
+    while not daemon.wait(0) and daemon.clock.now_ns() < end_ns:
+        if result := results.receive(_REDRAW_S):
+            if isinstance(result, Activity):
+                comparison.add(result)
+            if comparison.total and seconds is not None:  # counted from the first result
+                end_ns = min(end_ns, result.time_ns + nanoseconds(seconds))
+            yield result
 
 
 def _draw(results: Iterator[Result], comparison: Comparison, console: Console) -> None:
@@ -105,14 +145,3 @@ def _log(results: Iterator[Result], comparison: Comparison, console: Console) ->
     for _ in results:
         if shown != (shown := (comparison.true, comparison.recognized)):
             console.print(comparison.line())
-
-
-def _free_endpoint() -> str:
-    """The usual one, unless a daemon has it."""
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind(("127.0.0.1", int(DEFAULT_ENDPOINT.rpartition(":")[2])))
-        except OSError:
-            probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"

@@ -1,0 +1,1 @@
+"""A folder of recordings, to look through and to label."""

@@ -1,0 +1,86 @@
+"""Any moment of a recording, without reading what comes before it."""
+
+import io
+import struct
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import BinaryIO
+
+from mcap.opcode import Opcode
+
+from worktop.models.errors import WorktopError
+from worktop.models.inputs import NS_PER_S
+from worktop.service.bus import wire
+from worktop.service.messages import Frame
+from worktop.service.recordings import Recording, container
+
+_RECORD = struct.Struct("<BQ")
+_CHUNK_TIMES = struct.Struct("<QQ")
+_FRAME = Frame.topic.encode()
+_REACH_NS = 2 * NS_PER_S
+"""A frame is shown for this long after its time, and may have arrived this long after it."""
+
+
+class Index:
+    """Where each chunk is. Making it reads 25 bytes of each, and it keeps 32."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self._starts_ns, self._ends_ns, self._offsets, self._sizes = (array("q") for _ in range(4))
+        with recording.path.open("rb", buffering=0) as file:
+            for start_ns, end_ns, offset, size in _chunks(file):
+                self._starts_ns.append(start_ns)
+                self._ends_ns.append(end_ns)
+                self._offsets.append(offset)
+                self._sizes.append(size)
+        if not self._offsets:
+            raise WorktopError(f"{recording.path} has nothing in it yet")
+        self.start_ns, self.end_ns = self._starts_ns[0], self._ends_ns[-1]
+
+    def frame_at(self, time_ns: int) -> Frame | None:
+        """The last one taken by then; None where the camera gave none."""
+        first = bisect_left(self._ends_ns, time_ns - _REACH_NS)
+        here = max(0, bisect_right(self._starts_ns, time_ns) - 1)
+        last = bisect_right(self._starts_ns, time_ns + _REACH_NS)
+        found = None
+        for chunk in range(here, last):  # chunks go by arrival, so the frame may be in a later one
+            frames = self._frames(chunk)
+            found = next((frame for frame in reversed(frames) if frame.time_ns <= time_ns), found)
+            if frames and frames[-1].time_ns > time_ns:
+                break
+        earlier = (frame for chunk in reversed(range(first, here)) for frame in reversed(self._frames(chunk)))
+        found = found or next((frame for frame in earlier if frame.time_ns <= time_ns), None)
+        return found if found and time_ns - found.time_ns <= _REACH_NS else None
+
+    def _frames(self, chunk: int) -> list[Frame]:
+        return _frames_in(self, self._offsets[chunk], self._sizes[chunk])
+
+
+@lru_cache(maxsize=4)
+def _frames_in(index: Index, offset: int, size: int) -> list[Frame]:
+    """A damaged chunk has none, so that the rest can still be looked at."""
+    with index.recording.path.open("rb") as file:
+        file.seek(offset)
+        alone = io.BytesIO(container.MAGIC + file.read(size))
+    try:
+        messages = [wire.decode(parts) for _, parts in container.messages(alone) if parts[:1] == [_FRAME]]
+    except container.DAMAGE:
+        return []
+    return [message for message in messages if isinstance(message, Frame)]
+
+
+def _chunks(file: BinaryIO) -> Iterator[tuple[int, int, int, int]]:
+    """The first and last arrival time, offset and size of each chunk that is there in full."""
+    file_size, offset = file.seek(0, io.SEEK_END), len(container.MAGIC)
+    wanted = _RECORD.size + _CHUNK_TIMES.size
+    while file.seek(offset) and len(head := file.read(wanted)) == wanted:
+        opcode, length = _RECORD.unpack_from(head)
+        size = _RECORD.size + length
+        if opcode in (0, Opcode.DATA_END) or offset + size > file_size:
+            return
+        start, end = _CHUNK_TIMES.unpack_from(head, _RECORD.size)
+        if opcode == Opcode.CHUNK and length <= container.MAX_CHUNK_BYTES and 0 < start <= end < 2**63:
+            yield start - container.ARRIVAL_SHIFT_NS, end - container.ARRIVAL_SHIFT_NS, offset, size
+        offset += size

@@ -1,0 +1,93 @@
+"""What the page may ask of the running daemon."""
+
+import asyncio
+import json
+import threading
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from worktop.models.errors import WorktopError
+from worktop.models.rig import Name, Table
+from worktop.service.bus.control import Control
+from worktop.service.dashboard.live.feed import Feed
+from worktop.service.dashboard.live.recorder import Recorder
+from worktop.service.dashboard.streams import Lines
+from worktop.service.supervisor.child import Child
+
+MAX_VIEWERS = 4
+_INTERVAL_S = 0.1
+
+
+class _Command(Table):
+    command: Literal[
+        "select_recipe", "reset_recipe", "confirm_step", "undo_step", "pause_camera", "resume_camera"
+    ]
+    name: Name | None = None
+
+
+class _Start(Table):
+    subject: Name | None = None
+
+
+@contextmanager
+def live_routes(child: Child, stopping: threading.Event) -> Iterator[list[Route]]:
+    kitchen = _Kitchen(child, stopping)
+    try:
+        yield [
+            Route("/api/live", kitchen.watch),
+            Route("/api/state", kitchen.state),
+            Route("/api/state", kitchen.command, methods=["POST"]),
+            Route("/api/recorder", lambda _: JSONResponse(kitchen.recorder.state())),
+            Route("/api/recorder", kitchen.record, methods=["POST"]),
+            Route(
+                "/api/recorder", lambda _: JSONResponse({"name": kitchen.recorder.stop()}), methods=["DELETE"]
+            ),
+        ]
+    finally:
+        kitchen.recorder.stop()
+
+
+class _Kitchen:
+    def __init__(self, child: Child, stopping: threading.Event) -> None:
+        self.recorder = Recorder(child)
+        self._child, self._stopping = child, stopping
+        self._control = Control(child.endpoints.control, timeout_s=1.5)
+        self._viewers = 0
+
+    async def watch(self, _: Request) -> Response:
+        if self._viewers >= MAX_VIEWERS:
+            raise WorktopError(f"{MAX_VIEWERS} pages are watching already; close one")
+        return Lines(self._snapshots())
+
+    def state(self, _: Request) -> Response:
+        return JSONResponse(self._control.state().model_dump(mode="json"))
+
+    async def command(self, request: Request) -> Response:
+        asked = _Command.model_validate_json(await request.body())
+        names = [asked.name] if asked.command in ("select_recipe", "confirm_step", "undo_step") else []
+        state = await run_in_threadpool(getattr(self._control, asked.command), *names)
+        return JSONResponse(state.model_dump(mode="json"))
+
+    async def record(self, request: Request) -> Response:
+        await run_in_threadpool(self.recorder.start, _Start.model_validate_json(await request.body()).subject)
+        return JSONResponse(self.recorder.state())
+
+    async def _snapshots(self) -> AsyncGenerator[bytes]:
+        """Each is made only when the one before has been sent, so a slow browser sees fewer, not older."""
+        feed = Feed(self._child)
+        self._viewers += 1
+        try:
+            while feed.is_alive() and not self._stopping.is_set():
+                await asyncio.sleep(_INTERVAL_S)
+                yield (
+                    json.dumps(await run_in_threadpool(feed.snapshot), separators=(",", ":")).encode() + b"\n"
+                )
+        finally:
+            self._viewers -= 1
+            feed.close()

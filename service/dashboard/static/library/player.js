@@ -1,0 +1,70 @@
+// The playhead, and the picture under it.
+
+import { request } from "../api.js";
+import { $, complain } from "../page.js";
+import { drawPicture, surface } from "../paint.js";
+
+const SPEEDS = [1, 2, 4, 8];
+const TICK_MS = 40;
+
+export class Player {
+  time = 0;
+  speed = 1;
+  playing = false;
+  #picture = null;
+  #fetching = false;
+  #timer;
+
+  constructor(path, { duration_s, has_camera }, signal, onMove) {
+    Object.assign(this, { path, duration: duration_s, hasCamera: has_camera, signal, onMove });
+    $("#blind").textContent = has_camera ? "" : "This recording has no video";
+    signal.addEventListener("abort", () => clearInterval(this.#timer));
+  }
+
+  seek(time) {
+    this.time = Math.min(this.duration, Math.max(0, time));
+    if (this.hasCamera && !this.#fetching) this.#fetch().catch(complain);
+    this.onMove();
+  }
+
+  toggle() {
+    clearInterval(this.#timer);
+    this.playing = !this.playing;
+    if (!this.playing) return;
+    let before = performance.now();
+    this.#timer = setInterval(() => {
+      const elapsed = (performance.now() - before) / 1000;
+      before = performance.now();
+      if (this.time + elapsed * this.speed >= this.duration) this.toggle();
+      this.seek(Math.round((this.time + elapsed * this.speed) * 1000) / 1000);
+    }, TICK_MS);
+  }
+
+  nextSpeed() {
+    this.speed = SPEEDS[(SPEEDS.indexOf(this.speed) + 1) % SPEEDS.length];
+  }
+
+  draw() {
+    const screen = surface($("#picture"));
+    if (this.#picture) drawPicture(screen, this.#picture);
+  }
+
+  /** One request at a time, always for the latest position, so that a fast drag builds no queue. */
+  async #fetch() {
+    this.#fetching = true;
+    try {
+      for (let asked; asked !== this.time; ) {
+        asked = this.time;
+        const jpeg = await (await request(`${this.path}/frame?time_s=${asked}`, { signal: this.signal })).blob();
+        const picture = jpeg.size ? await createImageBitmap(jpeg) : null;
+        this.signal.throwIfAborted();
+        this.#picture?.close();
+        this.#picture = picture;
+        $("#blind").textContent = picture ? "" : "No picture at this moment";
+        this.draw();
+      }
+    } finally {
+      this.#fetching = false;
+    }
+  }
+}

@@ -1,0 +1,84 @@
+import os
+import signal
+import subprocess
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support.cli import WORKTOP, worktop
+from tests.support.dashboard import brightening, call, opened, served, until
+from worktop.models.errors import WorktopError
+from worktop.service.dashboard.link import Link, listen
+
+
+@pytest.fixture(scope="module")
+def link(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recordings")
+    brightening(folder / "lunch.mcap", 1)
+    with served(folder) as link:
+        yield link
+
+
+@pytest.mark.parametrize("path", ["about", "recordings", "recordings/lunch/frame?time_s=0"])
+def test_data_needs_the_token(link, path):
+    call(link, f"/api/{path}")
+    for wrong in ("", "Bearer ", f"Bearer {link.token[:-1]}", "Bearer é"):
+        call(link, f"/api/{path}", status=401, Authorization=wrong)
+
+
+def test_other_hosts_and_origins_are_refused_even_with_the_token(link):
+    for host in ("kitchen.example", f"localhost.example:{link.port}", ""):
+        call(link, "/api/about", status=403, Host=host)
+    for origin in ("http://kitchen.example", "null", "http://127.0.0.1:1"):
+        call(link, "/api/about", status=403, Origin=origin)
+    call(link, "/api/about", Host="localhost:8000", Origin="http://localhost:8000")  # through a tunnel
+
+
+def test_every_answer_has_the_policy_and_is_not_cached(link):
+    for path in ("/", "/static/main.js", "/api/recordings/lunch/frame?time_s=0", "/nothing"):
+        with opened(link, path) as response:
+            assert response.getheader("content-security-policy").startswith("default-src 'none'; ")
+            assert response.getheader("cache-control") == "no-store"
+
+
+def test_bad_requests_are_explained(link):
+    assert "no such recording" in call(link, "/api/recordings/supper", status=400)["error"]
+    call(link, "/api/recordings/..%2Flunch", status=404)
+    call(link, "/api/recordings/lunch/frame?time_s=nan", status=400)
+    call(link, "/api/recordings/lunch/labels", "PUT", status=413, **{"Content-Length": "900000000"})
+
+
+def test_a_link_outlives_a_restart_unless_its_port_was_taken():
+    listener, link = listen(0)
+    with listener:
+        assert listener.getsockname()[0] == "127.0.0.1"
+        with pytest.raises(WorktopError, match=f"port {link.port}: Address already in use"):
+            listen(link.port)
+        other, moved = listen(0, link)
+        other.close()
+        assert moved.port != link.port and moved.token != link.token
+    again, same = listen(0, link)
+    again.close()
+    assert same == link
+
+
+def test_the_command_serves_a_folder_and_hands_the_browser_a_private_file(tmp_path):
+    browser, seen = tmp_path / "browser", tmp_path / "seen"
+    browser.write_text(f'#!/bin/sh\necho "$@" > {seen}.part; mv {seen}.part {seen}\n')
+    browser.chmod(0o700)
+    environment = {**os.environ, "DISPLAY": "none", "BROWSER": str(browser)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*WORKTOP, "dashboard", "."], cwd=tmp_path, env=environment, **pipes) as server:
+        try:
+            url = urlsplit(server.stdout.readline().strip())
+            link = Link(port=url.port, token=url.fragment.removeprefix("token="))
+            assert call(link, "/api/recordings") == {"recordings": [], "total": 0}
+            until(seen.exists)
+            assert link.token not in seen.read_text()
+            page = tmp_path / urlsplit(seen.read_text().strip()).path
+            assert link.url in page.read_text() and page.stat().st_mode & 0o077 == 0
+        finally:
+            server.send_signal(signal.SIGINT)
+        assert link.token not in server.stderr.read()
+    assert server.returncode == 0
+    assert "is not a folder" in worktop("dashboard", seen, ok=False).stderr
