@@ -8,14 +8,17 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from worktop.models.arrays import Floats, Ints
+from worktop.models.classifiers.classifier import Classifier, Lesson
 from worktop.models.classifiers.combination import Combination
+from worktop.models.classifiers.ensemble import Ensemble
 from worktop.models.errors import WorktopError
 from worktop.models.features import sensors_needed
-from worktop.models.labels import UNLABELLED
+from worktop.models.labels import NULL, UNLABELLED
 from worktop.models.model import AdaptationMethod, Adapted, Head, Model, new_head
 from worktop.models.settings import Settings, named
 from worktop.models.training.trace import Trace
 from worktop.models.training.train import fitted, truth_of
+from worktop.models.training.variations import is_varied, vary
 from worktop.models.training.vectors import Layout
 from worktop.models.training.windows import Windows, sample_windows
 from worktop.models.training.workshop import Workshop
@@ -75,7 +78,13 @@ def cooks_sample(model: Model, traces: Sequence[Trace], workshop: Workshop) -> S
     """As many of each class as there are, up to an equal share (thesis 7.4)."""
     samples = min(_COOK_SAMPLES, model.settings.classifier.samples)
     stratified = _with_classifier(model.settings, samples=samples, balance=1)
-    return generic_sample(replace(model, settings=stratified), traces, workshop)
+    sample = generic_sample(replace(model, settings=stratified), traces, workshop)
+    if not any(map(is_varied, model.heads)):
+        return sample
+    truth = truth_of(traces, model.classes, sensors_needed(model.features))
+    layout = Layout(model.settings, model.utensils, model.codebooks)
+    varied = vary(traces, truth, sample.windows, model.classes.index(NULL), layout, workshop)
+    return sample._replace(windows=sample.windows._replace(varied=varied))
 
 
 def adapted(
@@ -102,7 +111,11 @@ def _combined(model: Model, how: Adaptation, cook: Sample, cache: Path) -> Model
     priors = np.stack((model.prior, wanted / np.bincount(truth, minlength=len(wanted)).clip(1)))
     heads = []
     for generic, untrained in zip(model.heads, specific.heads, strict=True):
-        own = fitted(untrained, specific, cook.windows, cache, False).classifier
+        if isinstance(generic.classifier, Ensemble):
+            lesson = Lesson(cook.windows.vectors(generic.features), truth, cook.windows.groups)
+            own: Classifier = generic.classifier.refined(lesson, cook.windows.varied)
+        else:
+            own = fitted(untrained, specific, cook.windows, cache, False).classifier
         heads.append(replace(generic, classifier=Combination(generic.classifier).of(own, priors, how.weight)))
     return replace(model, heads=tuple(heads), prior=np.ones(len(model.classes)))
 

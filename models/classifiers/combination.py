@@ -1,16 +1,20 @@
-"""A generic classifier of any kind, mixed with an SVM that knows one cook (thesis 5.2)."""
+"""A generic classifier of any kind, mixed with one that knows a cook (thesis 5.2).
+
+The cook's is an SVM, as in the thesis, unless the generic one is an `Ensemble`, which can be refined.
+"""
 
 import numpy as np
 
 from worktop.models.arrays import Arrays, Floats, Ints
 from worktop.models.classifiers.classifier import Classifier, expect, nested, normalized, under
+from worktop.models.classifiers.ensemble import Ensemble
 from worktop.models.classifiers.svm import Svm
 
 
 class Combination(Classifier):
     """Eq. 5.1. Its posteriors already allow for how common each class is.
 
-    The cook's SVM shares out only the probability of the classes that it has seen. Under the plain
+    The cook's classifier shares out only the probability of the classes that it has seen. Under the plain
     equation, an activity missing from their recording would always lose 1 − w of its own.
     """
 
@@ -36,7 +40,8 @@ class Combination(Classifier):
         if not 0 <= self.arrays["weight"][0] <= 1 or self.arrays["priors"].min() < 0:
             raise ValueError("its mixture is not one of probabilities")
         self._generic.load(under("generic", self.arrays))
-        self._specific = Svm(self.settings, self.blocks, self.classes).load(under("specific", self.arrays))
+        kind = Ensemble if isinstance(self._generic, Ensemble) else Svm
+        self._specific = kind(self.settings, self.blocks, self.classes).load(under("specific", self.arrays))
 
     def posterior(self, vectors: Floats) -> Floats:
         priors, weight = self.arrays["priors"], self.arrays["weight"][0]

@@ -15,7 +15,12 @@ from worktop.models.classifiers.classifier import (
     nested,
     under,
 )
-from worktop.models.classifiers.network import checked_network, network_posterior, train_network
+from worktop.models.classifiers.network import (
+    checked_network,
+    network_posterior,
+    refine_network,
+    train_network,
+)
 from worktop.models.classifiers.svm import Svm
 from worktop.models.features.history import COLUMNS, HISTORY
 from worktop.models.settings.learning import ClassifierSettings
@@ -23,6 +28,7 @@ from worktop.models.settings.learning import ClassifierSettings
 _NETWORKS = 3
 _WINDOWS_A_STEP, _MIN_STEPS, _MAX_STEPS = 20, 100, 4000
 _WINDOWS_A_TREE, _MIN_TREES, _MAX_TREES = 80, 40, 800
+_WINDOWS_A_REFINING_STEP = 80
 _REHEARSAL_EFFORT = 0.25
 _SVM_SHARES = np.linspace(0.2, 0.8, 7)
 
@@ -68,6 +74,24 @@ class Ensemble(Classifier):
         networks, trees = self._opinions(*self._learners, vectors)
         fused = self._svm.posterior(self._others(vectors)) if self._svm else 0
         return np.asarray(blend[0] * networks + blend[1] * trees + blend[2] * fused, float) / blend.sum()
+
+    def refined(self, own: Lesson, varied: Lesson | None) -> "Ensemble":
+        """One for a single cook: these networks after more training on them, and an SVM of their own."""
+        lesson = varied or own._replace(vectors=own.vectors[:, self._history])
+        histories = lesson.vectors.astype(np.float32).reshape(len(lesson.truth), -1, COLUMNS)
+        steps = max(len(histories) // _WINDOWS_A_REFINING_STEP, _MIN_STEPS)
+        random, share = np.random.default_rng(0), self.arrays["blend"][2]
+        arrays = nested("trees", under("trees", self.arrays)) | {
+            "blend": np.array([1 - share, 0, share], "f")
+        }
+        for number, network in enumerate(self._learners[0]):
+            arrays |= nested(
+                f"network{number}", refine_network(network, histories, lesson.truth, steps, random)
+            )
+        if self._svm:
+            svm = Svm(self.settings, self._svm.blocks, self.classes)
+            arrays |= nested("svm", svm.learn(self._others(own.vectors), own.truth, own.groups))
+        return Ensemble(self.settings, self.blocks, self.classes).load(arrays)
 
     def weights(self) -> dict[str, float]:
         share = float(self.arrays["blend"][2])

@@ -23,23 +23,37 @@ _MIXUP = 0.3
 
 
 def train_network(histories: Floats, truth: Ints, classes: int, steps: int, random: Generator) -> Arrays:
-    """`histories` is (windows, utensils, columns). AdamW, with a rate that falls to nothing."""
+    """`histories` is (windows, utensils, columns)."""
     some = histories[:: len(histories) // 5000 + 1]
     scaling = {"mean": some.mean(axis=(0, 1)), "scale": 1 / (some.std(axis=(0, 1)) + 0.1)}
     learned = {
         name: (random.normal(size=shape) / np.sqrt(shape[0]) * name.startswith("weights")).astype(np.float32)
         for name, shape in _shapes(*histories.shape[1:], classes).items()
     }
+    return _descend(scaling, learned, _Batches(histories, truth, classes, random), steps, _RATE, random)
+
+
+def refine_network(network: Arrays, histories: Floats, truth: Ints, steps: int, random: Generator) -> Arrays:
+    """A copy that has gone on learning, more gently, from these windows alone."""
+    learned = {name: array.astype(np.float32) for name, array in network.items()}
+    scaling = {name: learned.pop(name) for name in ("mean", "scale")}
+    batches = _Batches(histories, truth, len(network[f"biases{len(_WIDTHS)}"]), random)
+    return _descend(scaling, learned, batches, steps, _RATE / 2, random)
+
+
+def _descend(
+    scaling: Arrays, learned: Arrays, batches: "_Batches", steps: int, top_rate: float, random: Generator
+) -> Arrays:
+    """AdamW, with a rate that falls to nothing."""
     moments = {name: (np.zeros_like(array), np.zeros_like(array)) for name, array in learned.items()}
     # Drawing masks costs more than the rest of a step, so steps take slices of one stock.
     stocks = [
         ((random.random((8 * _BATCH, len(learned[f"weights{layer}"]))) > share) / (1 - share)).astype("f")
         for layer, share in enumerate(_DROPOUTS, 1)
     ]
-    batches = _Batches(histories, truth, classes, random)
     for step in range(1, steps + 1):
         masks = [stock[random.integers(7 * _BATCH) :][:_BATCH] for stock in stocks]
-        rate = _RATE * min(step / _WARM_UP_STEPS, 1 - step / steps)
+        rate = top_rate * min(step / _WARM_UP_STEPS, 1 - step / steps)
         for name, slope in gradients(scaling | learned, *batches.draw(), masks).items():
             slope += 1e-12  # the moments of a dead unit would sink into slow, subnormal numbers
             mean, square = moments[name]

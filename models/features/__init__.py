@@ -24,8 +24,12 @@ FEATURES: dict[str, type[Feature]] = {
     **motion.FEATURES,
 }
 
-BEST = (HISTORY, "reference-tracklets", "absolute-tracklets", "retlets")
-"""Those of these that the sensors support are used unless others are named."""
+
+def best_for(sensors: Sensors) -> tuple[str, ...]:
+    """Those of these that the sensors support are used unless others are named."""
+    if sensors == Sensors.ACCELEROMETERS:
+        return (HISTORY,)  # `accel-stats` adds to the video's features, but nothing to this
+    return (HISTORY, "accel-stats", "reference-tracklets", "absolute-tracklets", "retlets")
 
 
 def feature_type(name: str) -> type[Feature]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from worktop.models.errors import WorktopError
-from worktop.models.features import BEST, feature_type, sensors_needed, supported
+from worktop.models.features import best_for, feature_type, sensors_needed, supported
 from worktop.models.model import Provenance
 from worktop.models.rig import MAX_UTENSILS, Sensors
 from worktop.models.settings import Settings, merged
@@ -34,7 +34,7 @@ def plan_for(examples: Sequence[Example], settings: Settings) -> Plan:
     common = Sensors.BOTH
     for example in examples:
         common &= example.rig.sensors
-    best = settings.features.preferred or BEST
+    best = settings.features.preferred or best_for(common)
     names = tuple(dict.fromkeys(settings.features.names)) or supported(best, common)
     if not names:
         raise WorktopError("the recordings have no sensor in common")

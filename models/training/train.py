@@ -9,7 +9,6 @@ import numpy as np
 
 from worktop.models.arrays import Arrays, Ints
 from worktop.models.classifiers.classifier import nested, under
-from worktop.models.classifiers.ensemble import Ensemble
 from worktop.models.errors import WorktopError
 from worktop.models.features import sensors_needed
 from worktop.models.labels import NULL, UNLABELLED, classes_at
@@ -22,7 +21,7 @@ from worktop.models.training.example import Example
 from worktop.models.training.plan import Plan, plan_for
 from worktop.models.training.search import choose
 from worktop.models.training.trace import Trace, trace_of
-from worktop.models.training.variations import vary
+from worktop.models.training.variations import is_varied, vary
 from worktop.models.training.vectors import Layout
 from worktop.models.training.windows import Windows, lesson_key, sample_windows
 from worktop.models.training.workshop import Workshop
@@ -60,8 +59,7 @@ def fit_each(
 def _draft(traces: Sequence[Trace], plan: Plan, workshop: Workshop) -> tuple[Model, Windows]:
     """A model whose heads have yet to be fitted, and the windows to fit them to."""
     classes = classes_in(traces, sensors_needed(plan.features))
-    untrained = new_head(plan.settings, plan.heads[0], len(plan.utensils), len(classes)).classifier
-    varies = isinstance(untrained, Ensemble) and plan.settings.classifier.variations > 0
+    varies = any(is_varied(new_head(plan.settings, names, 1, len(classes))) for names in plan.heads)
     if varies:  # variations show an empty kitchen, even if no recording does
         classes = tuple(sorted({NULL, *classes}))
     truth = truth_of(traces, classes, sensors_needed(plan.features))
@@ -84,7 +82,7 @@ def _draft(traces: Sequence[Trace], plan: Plan, workshop: Workshop) -> tuple[Mod
 def fitted(head: Head, model: Model, windows: Windows, cache: Path, assess: bool) -> Head:
     """One of the model's untrained heads, trained; from the cache if it has been before."""
 
-    head.classifier.varied = windows.varied if isinstance(head.classifier, Ensemble) else None
+    head.classifier.varied = windows.varied if is_varied(head) else None
 
     def learn() -> Arrays:
         lesson = windows.vectors(head.features), windows.truth, windows.groups

@@ -14,8 +14,10 @@ from numpy.random import Generator
 from worktop.models.accelerometers import Readings
 from worktop.models.arrays import Floats, Ints
 from worktop.models.classifiers.classifier import Lesson
+from worktop.models.classifiers.ensemble import Ensemble
 from worktop.models.features.history import MEAL_END_S, History
 from worktop.models.inputs import NS_PER_S, nanoseconds
+from worktop.models.model import Head
 from worktop.models.training.trace import Trace
 from worktop.models.training.vectors import Layout
 from worktop.models.training.windows import Windows
@@ -63,6 +65,11 @@ class Plot(NamedTuple):
         covers = (self.starts_ns[:, None] <= original_ns) & (original_ns < self.ends_ns[:, None])
         spans = len(covers) - 1 - covers[::-1].argmax(axis=0)
         return np.asarray(original_ns + (self.begins_ns - self.starts_ns)[spans])
+
+
+def is_varied(head: Head) -> bool:
+    """Whether it learns from variations."""
+    return isinstance(head.classifier, Ensemble) and head.classifier.settings.variations > 0
 
 
 def vary(

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from worktop.models.accelerometers import Readings
+from worktop.models.features.history import COLUMNS, MEAL_END_S, History
+from worktop.models.inputs import nanoseconds
+from worktop.models.moment import Moment
+from worktop.models.settings import settings_for
+
+SCALES_S = np.array([0.25, 1, 3, 10, 40, 160])
+
+
+def shaken(start_s, end_s, utensil=0, rate_hz=5, spread_g=0.5):
+    times_ns = nanoseconds(start_s) + (np.arange(0, end_s - start_s, 1 / rate_hz) * 1e9).round().astype(int)
+    xyz_g = np.random.default_rng(utensil).normal((0, 0, 1), spread_g, (len(times_ns), 3)).astype("f")
+    return Readings(np.full(len(times_ns), utensil), times_ns, xyz_g)
+
+
+def joined(*parts):
+    readings = Readings(*map(np.concatenate, zip(*parts, strict=True)))
+    return readings.where(np.argsort(readings.times_ns, kind="stable"))
+
+
+def at(readings, *times_s):
+    ends_ns = np.array([nanoseconds(time_s) for time_s in times_s])
+    return History(settings_for(), 2).replay(readings, ends_ns).reshape(len(times_s), 2, COLUMNS)
+
+
+def test_means_and_clocks_match_their_closed_forms():
+    readings = shaken(0, 10)
+    [[used, unused]] = at(readings, 12)
+    ages_s = 12 - readings.times_ns / 1e9
+    weights = (1 - np.exp(-0.2 / SCALES_S))[:, None] * np.exp(-ages_s / SCALES_S[:, None])
+    steps_g = np.abs(np.diff(readings.xyz_g, axis=0, prepend=readings.xyz_g[:1])).sum(axis=1)
+    np.testing.assert_allclose(used[2:14:3], np.log1p(weights[:4] @ steps_g / 0.05), rtol=0.02)
+    np.testing.assert_allclose(used[19:39:5], np.sqrt(weights[:4].sum(axis=1)), rtol=1e-4)
+    np.testing.assert_allclose(used[58:61], weights[:3] @ readings.xyz_g[:, 2], rtol=1e-4)
+    assert used[63:66] == pytest.approx([np.log(300.5 / 2.7), 0, np.log1p(9.8) * np.exp(-0.22)], rel=1e-4)
+    assert not unused[:63].any()
+    assert unused[64] == pytest.approx(np.log(2.7 / 300.5))
+
+
+def test_a_meal_looks_the_same_whatever_came_before():
+    alone = at(joined(shaken(1000, 1005), shaken(1003, 1008, 1)), 1000, 1004, 1020)
+    later = at(joined(shaken(0, 60, 1), shaken(1000, 1005), shaken(1003, 1008, 1)), 1000, 1004, 1020)
+    np.testing.assert_array_equal(alone, later)
+
+
+def test_a_meal_ends_even_if_a_sensor_never_sleeps():
+    lying = shaken(10, 400, spread_g=0.01)
+    paused, ended = at(joined(shaken(0, 10), lying), MEAL_END_S, MEAL_END_S + 11)
+    assert paused.any() and not ended.any()
+
+
+def test_time_awake_does_not_depend_on_the_rate():
+    slow, fast = (at(shaken(0, 20, rate_hz=rate_hz), 20)[0, 0, 29:39:5] for rate_hz in (5, 50))
+    np.testing.assert_allclose(slow, fast, atol=0.04)
+
+
+def test_replay_gives_what_moments_give():
+    readings, history = (
+        joined(shaken(0, 4, rate_hz=50), shaken(2, 6, 1, rate_hz=50)),
+        History(settings_for(), 2),
+    )
+    for end_ns in range(0, nanoseconds(5) + 1, nanoseconds(0.1)):
+        new = readings.where((end_ns - nanoseconds(0.1) < readings.times_ns) & (readings.times_ns <= end_ns))
+        history.update(Moment(end_ns, "unused", "ok", True, new, None, None, None, {}))
+    np.testing.assert_allclose(history.vector(end_ns), at(readings, 5).ravel(), atol=1e-5)

@@ -1,0 +1,61 @@
+"""What the default model must withstand, though no training meal shows it."""
+
+import numpy as np
+import pytest
+
+from tests.support.cooks import RIG, meal
+from worktop.models.accelerometers import Readings
+from worktop.models.evaluation.evaluate import score_model
+from worktop.models.pipeline import Pipeline
+from worktop.models.results import Recognition
+from worktop.models.settings import settings_for
+from worktop.models.training.train import train
+from worktop.models.training.variations import Plot
+from worktop.models.training.workshop import Workshop
+from worktop.tools.bench.recognition.alterations import Span, spliced, turned, whole
+
+RECIPE = ("cut", "stir", "tap")
+
+
+@pytest.fixture(scope="module")
+def workshop(tmp_path_factory):
+    return Workshop(tmp_path_factory.mktemp("cache"), jobs=1)
+
+
+@pytest.fixture(scope="module")
+def model(workshop):
+    """Every meal follows the recipe, with no pause."""
+    return train([meal(seed, steps=RECIPE) for seed in range(6)], settings_for(), workshop)
+
+
+def accuracy(model, example, workshop):
+    return score_model(model, [example], workshop).summary()["accuracy"]
+
+
+def test_a_plot_moves_readings_and_moments_alike():
+    plot = Plot(
+        starts_ns=np.array([20, 0, 20]), ends_ns=np.array([40, 20, 40]), begins_ns=np.array([0, 20, 90])
+    )
+    told = plot.readings(Readings(np.arange(3), np.array([5, 20, 39]), np.zeros((3, 3))))
+    assert (told.utensils.tolist(), told.times_ns.tolist()) == ([1, 2, 0, 1, 2], [0, 19, 25, 90, 109])
+    assert plot.times_ns(np.array([5, 39])).tolist() == [25, 109]
+
+
+def test_steps_out_of_turn_and_repeated_are_recognized(model, workshop):
+    assert accuracy(model, meal(9, steps=("tap", "cut", "stir", "cut", "tap")), workshop) > 0.75
+
+
+def test_a_sensor_mounted_upside_down_is_no_cliff(model, workshop):
+    usual = meal(9, steps=RECIPE)
+    flipped = turned(usual, np.diag([1.0, -1, -1]))
+    assert accuracy(model, flipped, workshop) > accuracy(model, usual, workshop) - 0.1 > 0.7
+
+
+def test_an_empty_kitchen_is_null_and_the_next_meal_starts_afresh(model):
+    one = whole(meal(9, steps=RECIPE))
+    pipeline = Pipeline(RIG, model.settings, model)
+    inputs = spliced([one, Span(None, 0, 200 * 10**9), one]).inputs()
+    results = [*(result for item in inputs for result in pipeline.push(item)), *pipeline.finish()]
+    labels = [result.label for result in results if isinstance(result, Recognition)]
+    assert set(labels[90 + 350 : -90]) == {"null"}
+    assert labels[-80:] == labels[10:90]

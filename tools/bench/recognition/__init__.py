@@ -1,0 +1,1 @@
+"""`worktop bench recognition`: the default method on real accelerometers."""

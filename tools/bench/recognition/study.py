@@ -1,0 +1,57 @@
+"""The salads, and the models that every part shares."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from worktop.models.evaluation.evaluate import Evaluation, held_out_models, judge
+from worktop.models.model import Model
+from worktop.models.settings import Settings, settings_for
+from worktop.models.training.example import Example
+from worktop.models.training.plan import plan_for
+from worktop.models.training.train import perceive
+from worktop.models.training.workshop import Workshop
+from worktop.tools.bench.thesis.comparison import Bench
+from worktop.tools.bench.thesis.salads import salads
+
+DEFAULT = settings_for()
+UNVARIED = settings_for("fast", {"classifier": {"variations": 0}})
+STATISTICS = settings_for("fast", {"features": {"names": ["accel-stats"]}, "classifier": {"name": "svm"}})
+
+
+@dataclass
+class Study:
+    data: Path
+    scratch: Path
+    output: Path
+    workshop: Workshop
+    _trained: dict[str, list[Model]] = field(default_factory=dict)
+
+    @cached_property
+    def salads(self) -> tuple[list[Example], list[str]]:
+        """The recordings and their folds."""
+        return salads(Bench(self.data, self.scratch, self.output, 0, self.workshop))
+
+    def models(self, settings: Settings) -> list[Model]:
+        """For each salad, the model of the other folds."""
+        if (key := settings.model_dump_json()) not in self._trained:
+            self._trained[key] = self.cross_trained(*self.salads, settings)
+        return self._trained[key]
+
+    def cross_trained(
+        self, examples: Sequence[Example], folds: Sequence[str], settings: Settings
+    ) -> list[Model]:
+        plan = plan_for(examples, settings)
+        traces = perceive(examples, plan.settings, plan.features, self.workshop)
+        return held_out_models(traces, folds, plan, self.workshop)
+
+    def judged(self, models: Sequence[Model], examples: Sequence[Example] = ()) -> Evaluation:
+        """Each example under its own model; by default the salads as they were."""
+        traces = perceive(examples or self.salads[0], models[0].settings, models[0].features, self.workshop)
+        return judge(models, traces, self.workshop)
+
+
+def headline(scores: Mapping[str, Any]) -> tuple[str, str, str]:
+    return f"{scores['f']:.3f}", f"{scores['accuracy']:.3f}", f"{scores['edit']:.1f}"
