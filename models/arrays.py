@@ -14,7 +14,8 @@ Arrays = dict[str, NDArray[Any]]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# Sums may be reordered, so that they vectorize; NaN and infinity keep their meaning.
+# Sums may be reordered, so that they vectorize; NaN and infinity keep their meaning in comparisons,
+# but `isfinite` of a sum does not: it is compiled as x - x, which reordering cancels.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 

@@ -18,7 +18,7 @@ _DEPTH_RANGE_M = (0.1, 20.0)  # keeps a prediction through a long hole in front 
 
 def lift_m_s2(camera: Camera) -> Floats:
     """What a still accelerometer feels, in camera axes: ĝ of eq. 3.5."""
-    return np.array(camera.up) * (GRAVITY_M_S2 / math.hypot(*camera.up))
+    return np.array([GRAVITY_M_S2 * part / math.hypot(*camera.up) for part in camera.up])
 
 
 class World:

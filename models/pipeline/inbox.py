@@ -64,7 +64,7 @@ def _usable(times_ns: Ints, xyz_g: Floats, latest_ns: int) -> Bools:
     """Which samples are numbers and move time forward, but not past the batch's own end."""
     usable = np.zeros(len(times_ns), np.bool_)
     for sample, time_ns in enumerate(times_ns):
-        finite = np.isfinite(xyz_g[sample, 0] + xyz_g[sample, 1] + xyz_g[sample, 2])
+        finite = abs(xyz_g[sample, 0]) + abs(xyz_g[sample, 1]) + abs(xyz_g[sample, 2]) < np.inf
         if finite and latest_ns + _MIN_GAP_NS <= time_ns <= times_ns[-1]:
             usable[sample], latest_ns = True, time_ns
     return usable

@@ -9,7 +9,17 @@ import typer
 from worktop.models.errors import WorktopError
 
 # Each module adds its commands in `register(app)`, and imports heavy libraries only inside them.
-COMMAND_MODULES = ("demo", "setup", "daemon", "results", "recordings", "dashboard", "learning", "bench")
+COMMAND_MODULES = (
+    "demo",
+    "setup",
+    "daemon",
+    "results",
+    "recordings",
+    "dashboard",
+    "learning",
+    "clips",
+    "bench",
+)
 
 
 def build_app() -> typer.Typer:

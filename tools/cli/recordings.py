@@ -41,7 +41,10 @@ def files(
     video_offset: Annotated[float, typer.Option(help="Seconds to add to the video's times.")] = 0,
     sync: Annotated[
         list[str] | None,
-        typer.Option(metavar="VIDEO=ACCEL", help="One moment on both clocks. Give two to correct drift."),
+        typer.Option(
+            metavar="VIDEO=ACCEL",
+            help="One moment on both clocks; two correct drift. `auto` finds them from movement.",
+        ),
     ] = None,
     tier: Annotated[str | None, typer.Option(help="Which ELAN tier holds the activities.")] = None,
     config: ConfigOption = None,

@@ -7,6 +7,7 @@ from pathlib import Path
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import Frame, Samples, nanoseconds
 from worktop.models.labels import Interval
+from worktop.service.bus.payloads import to_input
 from worktop.service.config import Config
 from worktop.service.files import check_output
 from worktop.service.recordings import Compression, Recording, read_labels
@@ -16,6 +17,8 @@ from worktop.tools.importers.readings import check_units, named, read_accel_csv
 from worktop.tools.importers.session import Session
 from worktop.tools.importers.synchronization import parse_mark, synchronize
 from worktop.tools.importers.waxrec import Log, is_waxrec, read_waxrec
+
+AUTO = "auto"
 
 
 def import_files(
@@ -44,7 +47,12 @@ def import_files(
     check_output(output, force=force)
     config = config or Config()
     offset_ns = nanoseconds(video_offset_s)
-    devices = _read_samples(accel, sync, offset_ns, config) if accel else []
+    marks = [mark for mark in sync if mark.casefold() != AUTO]
+    devices = _read_samples(accel, marks, offset_ns, config) if accel else []
+    if len(marks) < len(sync):
+        if not video:
+            raise WorktopError("--sync auto compares the samples with a video, so it needs --video")
+        devices = _synchronized_by_movement(devices, video, offset_ns, config)
     is_this_kitchen = devices and all(device.utensil in config.utensils for device in devices)
     session = Session(
         devices=devices,
@@ -68,6 +76,21 @@ def _read_samples(path: Path, sync: Sequence[str], offset_ns: int, config: Confi
     marks = [parse_mark(text, log.start) for text in sync]
     marks = [mark._replace(video_ns=mark.video_ns + offset_ns) for mark in marks]
     return synchronize(devices, marks, "--sync") if marks else devices
+
+
+def _synchronized_by_movement(
+    devices: list[Samples], video: Path, offset_ns: int, config: Config
+) -> list[Samples]:
+    from worktop.tools.importers.auto_sync import find_marks  # numba is slow to import
+
+    rig, messages = Session(devices, _read_frames(video, offset_ns)).messages(video, config)
+    marks = find_marks(rig, (to_input(message) for _, message in messages))
+    if not marks:
+        raise WorktopError(
+            f"{video}: the utensils' movement shows no clear offset within 0.6 s; it takes about 20 s of "
+            "movement in view. Bring the clocks closer with --video-offset or a mark, or drop --sync auto"
+        )
+    return synchronize(devices, marks, "--sync auto")
 
 
 def _read_frames(path: Path, offset_ns: int) -> Iterator[Frame]:

@@ -16,14 +16,14 @@ from worktop.models.rig import MAX_FRAME_RATE_HZ, Camera, Rig
 from worktop.service.bus.payloads import accel_message, frame_message
 from worktop.service.bus.wire import Stamper
 from worktop.service.config import Config
-from worktop.service.messages import Heartbeat, Message
+from worktop.service.messages import Heartbeat, SensorMessage
 from worktop.service.recordings import Compression, Recording, write_recording
 from worktop.tools.importers.readings import MAX_SPAN_NS, awake_rate_hz, is_signed
 
 GRID_NS = 100_000_000
 
 _MAX_GAP_NS = 600 * NS_PER_S
-_Timed = tuple[int, Message]
+_Timed = tuple[int, SensorMessage]
 _Spans = dict[str, tuple[int, int]]
 
 
@@ -42,6 +42,19 @@ class Session:
         self, output: Path, config: Config, compression: Compression, *, force: bool = False
     ) -> Recording:
         """`config` gives the camera's geometry."""
+        rig, messages = self.messages(output, config)
+        return write_recording(
+            output,
+            rig,
+            messages,
+            labels=self.labels,
+            subject=self.subject,
+            force=force,
+            compression=compression,
+        )
+
+    def messages(self, output: Path, config: Config) -> tuple[Rig, Iterator[_Timed]]:
+        """The rig, and each message after its time of arrival. Errors name `output`."""
         frames = iter(self.frames)
         first = next(frames, None)
         rig = Rig(
@@ -53,15 +66,7 @@ class Session:
         )
         stamp = Stamper("replay", run="import")
         timeline = self._timeline(output, first, frames)
-        return write_recording(
-            output,
-            config.adjust(rig),
-            ((arrival_ns, stamp(message)) for arrival_ns, message in timeline),
-            labels=self.labels,
-            subject=self.subject,
-            force=force,
-            compression=compression,
-        )
+        return config.adjust(rig), ((arrival_ns, stamp(message)) for arrival_ns, message in timeline)
 
     def _timeline(self, output: Path, first: Frame | None, later: Iterator[Frame]) -> Iterator[_Timed]:
         spans: _Spans = {}

@@ -19,11 +19,11 @@ _POOL_PX = 80.0
 class Belief:
     """A probability for each track, from when the utensil is picked up until it lies still again."""
 
-    def __init__(self, heads: Floats, last_place: Floats) -> None:
+    def __init__(self, heads: Floats, last_place: Floats, match: Match) -> None:
         """It is most likely picked up where it was put down, if that is known (not NaN)."""
         near = np.exp(-np.square(heads - last_place).sum(axis=1) / (2 * _PICK_UP_PX**2))
         self.shares: Floats = np.nan_to_num(near) + np.float32(_PICK_UP_ELSEWHERE)
-        self._match = Match()
+        self._match = match
         self._is_new = True
 
     def update(

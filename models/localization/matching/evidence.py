@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from worktop.models.accelerometers import GRAVITY_M_S2
 from worktop.models.arrays import Floats, Ints, compiled
 from worktop.models.localization.matching.signals import Motion
 
 # Each cue's weight is in nats a second.
-_NORM_WEIGHT, _NORM_SCALE_M_S2 = 35.0, 3.5
-_SPEED_WEIGHT, _SPEED_FLOOR_M_S = 1.3, 0.16
+_NORM_WEIGHT, _NORM_SCALE_M_S2 = 35.0, 2.8
+_SPEED_WEIGHT, _SPEED_FLOOR_M_S = 2.5, 0.16
 _FIT_WEIGHT, _SHAPE_WEIGHT, _JERK_FLOOR_M_S3 = 8.5, 7.0, 2.6
+_FROM_THE_SIDE = 0.3  # of the direction's weight: a swung arm turns too fast for it, and the norm sees well
 _TURN_S = 1.5  # for about this long a utensil keeps its angle to the camera
 
 
@@ -22,7 +24,9 @@ class Match:
       main cue, since movement across gravity hardly changes the norm.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, lift_m_s2: Floats) -> None:
+        overhead = abs(float(lift_m_s2[2])) / GRAVITY_M_S2
+        self._direction_weight = _FROM_THE_SIDE + (1 - _FROM_THE_SIDE) * overhead
         self._products: Floats | None = None
 
     def weigh(
@@ -34,7 +38,13 @@ class Match:
         else:
             self._products = self._products.take(parents, axis=1)
         return _weigh(
-            self._products, *seen, felt.norm[utensil], felt.jerk[utensil], felt.speed[utensil], elapsed_s
+            self._products,
+            *seen,
+            felt.norm[utensil],
+            felt.jerk[utensil],
+            felt.speed[utensil],
+            elapsed_s,
+            self._direction_weight,
         )
 
 
@@ -56,6 +66,7 @@ def _weigh(
     jerk: Floats,
     speed: float,
     elapsed_s: float,
+    direction_weight: float,
 ) -> tuple[Floats, Floats]:
     """`products` are running means: six of seen times felt jerk, then the squares of each."""
     share = np.float32(1 - np.exp(-elapsed_s / _TURN_S))
@@ -85,5 +96,5 @@ def _weigh(
         gap = np.float32((norms[track] - norm) / _NORM_SCALE_M_S2)
         ratio = np.float32((speeds[track] + _SPEED_FLOOR_M_S) / (speed + _SPEED_FLOOR_M_S))
         penalty = _NORM_WEIGHT * np.log(np.float32(1) + gap * gap) + _SPEED_WEIGHT * abs(np.log(ratio))
-        scores[track] = elapsed_s * (scores[track] - penalty)
+        scores[track] = elapsed_s * (direction_weight * scores[track] - penalty)
     return scores, agreement

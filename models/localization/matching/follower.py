@@ -8,6 +8,7 @@ from worktop.models.inputs import nanoseconds
 from worktop.models.localization.hypotheses import Hypotheses
 from worktop.models.localization.localizer import Located
 from worktop.models.localization.matching.belief import Belief
+from worktop.models.localization.matching.evidence import Match
 from worktop.models.localization.matching.neighbours import Neighbours
 from worktop.models.localization.matching.presence import Presence
 from worktop.models.localization.matching.signals import Felt, Seen
@@ -20,6 +21,7 @@ class Follower:
     def __init__(self, settings: Settings, utensils: int, lift_m_s2: Floats) -> None:
         self.beliefs: dict[int, Belief] = {}
         """Of the utensils that are moving."""
+        self._lift = lift_m_s2
         self._tracklets = settings.tracklets
         self._seen, self._felt, self._movement = Seen(lift_m_s2), Felt(utensils), Movement(utensils)
         self._presences = [Presence() for _ in range(utensils)]
@@ -41,7 +43,8 @@ class Follower:
             return
 
         self.beliefs = {
-            utensil: self.beliefs.get(utensil) or Belief(heads, places[utensil]) for utensil in moving
+            utensil: self.beliefs.get(utensil) or Belief(heads, places[utensil], Match(self._lift))
+            for utensil in moving
         }
         for utensil, belief in self.beliefs.items():
             agreement = belief.update(hypotheses, neighbours, seen, felt, utensil)

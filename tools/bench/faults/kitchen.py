@@ -50,9 +50,9 @@ class Kitchen:
 
     clock: Clock
     """The daemon's own."""
+    launched_ns: int
 
-    def __init__(self, folder: Path, *, kinect: bool, width_px: int, recording: bool) -> None:
-        meal = Meal(UNSEEN_COOK, width_px=width_px)
+    def __init__(self, folder: Path, meal: Meal, *, kinect: bool, recording: bool) -> None:
         self.folder = folder
         self.endpoint = f"ipc://{folder}/results"
         self.heard: list[Heard] = []
@@ -95,18 +95,21 @@ class Kitchen:
 
 @contextmanager
 def running_kitchen(
-    *, kinect: bool = False, width_px: int = 640, recording: bool = False
+    *, kinect: bool = False, width_px: int = 640, recording: bool = False, meal_type: type[Meal] = Meal
 ) -> Iterator[Kitchen]:
     """Starts its block once posteriors are coming."""
     with ExitStack() as stack:
         folder = stack.enter_context(fresh_directory())
-        kitchen = Kitchen(folder, kinect=kinect, width_px=width_px, recording=recording)
+        kitchen = Kitchen(
+            folder, meal_type(UNSEEN_COOK, width_px=width_px), kinect=kinect, recording=recording
+        )
         for device in kitchen.devices.values():
             device.plug()
             stack.callback(device.unplug)
         command = [sys.executable, "-P", "-m", f"{__package__}.host", str(folder / "worktop.toml")]
         environment = {**os.environ, "RUNTIME_DIRECTORY": str(folder)}
         log = stack.enter_context((folder / "log").open("wb"))
+        launched_ns = Clock(boot_ns=0).now_ns()
         host = stack.enter_context(subprocess.Popen(command, env=environment, stderr=log))
         stack.callback(host.terminate)
         wait_for(lambda: host.poll() is not None or ask(folder / "kitchen"), "the supervisor")
@@ -114,6 +117,7 @@ def running_kitchen(
         kitchen.clock = Clock(
             Launch.model_validate_json((folder / "kitchen" / FILE_NAME).read_bytes()).boot_ns
         )
+        kitchen.launched_ns = kitchen.clock.boot_ns + launched_ns
         results = stack.enter_context(subscribe("activity", endpoint=kitchen.endpoint, origins=["simulated"]))
 
         def listen() -> None:

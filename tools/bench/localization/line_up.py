@@ -57,7 +57,7 @@ def _joined(frames: list[Hypotheses], samples: Samples) -> Iterator[tuple[Hypoth
 
 def _matching(joined: Iterator[tuple[Hypotheses, Readings]], _: Settings) -> Floats:
     """Each wrist is alone in its picture, so it is its own neighbourhood."""
-    seen, felt, match, scores = Seen(lift_m_s2(CAMERA)), Felt(1), Match(), []
+    seen, felt, match, scores = Seen(lift_m_s2(CAMERA)), Felt(1), Match(lift_m_s2(CAMERA)), []
     for frame, readings in joined:
         motion = seen.advance(frame.parents, frame.velocities_m_s, frame.velocities_m_s, frame.elapsed_s)
         scores.append(match.weigh(frame.parents, motion, felt.advance(readings), 0, frame.elapsed_s)[0])

@@ -2,7 +2,7 @@
 
 import gzip
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
 
@@ -14,17 +14,17 @@ from worktop.service import messages
 from worktop.service.bus.payloads import frame_message
 from worktop.tools.simulation import scene_messages
 
-FOOTAGE = Path("/usr/share/doc/opencv-doc/opencv4/html")
-"""Where Debian's opencv-doc keeps two films of hands moving objects."""
 FILMS = ("cup", "box")
 
-Stream = list[messages.Message]
+Stream = list[messages.SensorMessage]
 
 
 def busy_scenes(footage: Path, seed: int = 0) -> Iterator[tuple[str, Stream]]:
     """Ten seconds each, at 640×480 and 30 Hz. The films borrow the seven simulated accelerometers."""
     stream = [
-        message for _, message in scene_messages(BusyScene(seed)) if not isinstance(message, messages.Truth)
+        message
+        for _, message in scene_messages(BusyScene(seed))
+        if isinstance(message, messages.SensorMessage)
     ]
     yield "simulated", stream
     for name in FILMS:
@@ -39,19 +39,22 @@ def busy_scenes(footage: Path, seed: int = 0) -> Iterator[tuple[str, Stream]]:
             )
 
 
-def with_utensils(stream: Stream, count: int) -> tuple[tuple[str, ...], Stream]:
-    """The same scene with `count` awake utensils, whose sensors repeat the seven."""
-    seven = sorted({message.utensil for message in stream if isinstance(message, messages.Accel)})
-    copies = {
-        name: [name] + [f"{name}-{n}" for n in range(index + 7, count, 7)] for index, name in enumerate(seven)
+def copies(utensils: Sequence[str], count: int) -> dict[str, list[str]]:
+    """Names for `count` utensils whose sensors repeat these."""
+    return {
+        name: [name, *(f"{name}-{number}" for number in range(index + len(utensils), count, len(utensils)))]
+        for index, name in enumerate(utensils)
     }
+
+
+def with_copies(stream: Stream, names: dict[str, list[str]]) -> Stream:
     larger: Stream = []
     for message in stream:
         if isinstance(message, messages.Accel):
-            larger += [message.model_copy(update={"utensil": name}) for name in copies[message.utensil]]
+            larger += [message.model_copy(update={"utensil": name}) for name in names[message.utensil]]
         else:
             larger.append(message)
-    return tuple(sorted(name for names in copies.values() for name in names)), larger
+    return larger
 
 
 def _pictures(path: Path) -> list[Picture]:

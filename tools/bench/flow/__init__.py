@@ -1,0 +1,1 @@
+"""What the fast flow and compression cost in accuracy."""
