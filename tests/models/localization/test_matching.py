@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from scipy.signal import lsim
+
+from tests.support.pictures import G, inputs, sensed, wander
+from worktop.models.accelerometers import Readings
+from worktop.models.inputs import nanoseconds
+from worktop.models.localization.matching.evidence import alignment
+from worktop.models.localization.matching.signals import QUICK_S, Felt, Seen
+from worktop.models.localization.matching.synchronization import OFFSETS_S, Curve, fit_offset
+from worktop.models.pipeline import Pipeline
+from worktop.models.rig import Camera, Rig
+from worktop.models.settings import Settings
+
+LEFT, RIGHT = wander((170, 240), seed=1), wander((470, 240), seed=2)
+
+
+def follow(seconds, seen, felt, **options):
+    return sensed(
+        Pipeline(Rig(camera=Camera(), utensils=tuple(felt)), Settings()),
+        inputs(seconds, seen, felt, **options),
+    )
+
+
+def error_px(result, utensil, path):
+    """The frames are half size, and a square reaches 50 px from its centre."""
+    return np.abs(2 * result.locations_px[utensil] - path(result.time_ns / 1e9)).max()
+
+
+def test_alignment_is_the_nuclear_norm():
+    for matrix in np.random.default_rng(0).normal(size=(20, 2, 3)):
+        assert alignment(*matrix.ravel()) == pytest.approx(np.linalg.norm(matrix, "nuc"))
+
+
+def test_camera_and_sensor_get_the_same_jerk_at_different_rates():
+    seen, felt, rate = Seen(np.array([0, 0, -G])), Felt(1), 9.0
+    for n in range(31):
+        time_s = n / 30
+        velocity = np.float32(
+            [[30 * 0.03 * (np.cos(rate * time_s) - np.cos(rate * (time_s - 1 / 30))), 0, 0]]
+        )
+        by_eye = seen.advance(np.zeros(1, int) if n else None, velocity, velocity, 1 / 30)
+    times_s = np.arange(201) / 200
+    accelerations = -0.03 * rate**2 * np.cos(rate * times_s)
+    xyz_g = np.float32([[a / G, 0, 1] for a in accelerations])
+    by_feel = felt.advance(Readings(np.zeros(201, int), (times_s * 1e9).astype(int), xyz_g))
+    expected = lsim(([1, 0], np.poly([-1 / QUICK_S] * 4) * QUICK_S**4), accelerations, times_s)[1][-1]
+    assert abs(expected) > 10
+    assert (by_eye.jerk[0, 0], by_feel.jerk[0, 0]) == pytest.approx((expected, expected), rel=0.06)
+
+
+@pytest.mark.parametrize("rate_hz", [15, 30])
+def test_two_utensils_that_move_at_once_are_told_apart(rate_hz):
+    results = follow(4, [LEFT, RIGHT], {"left": LEFT, "right": RIGHT}, rate_hz=rate_hz)
+    assert np.isnan(results[0].locations_px).all()
+    for result in results[2 * rate_hz :]:
+        assert max(error_px(result, 0, LEFT), error_px(result, 1, RIGHT)) < 60
+    assert results[-1].confidence.min() > 0.6
+    assert results[-1].similarity.shape == (2, len(results[-1].trails_px))
+
+
+def test_a_utensil_stays_where_it_was_put_down():
+    knife = wander((170, 240), seed=1, end_s=3)
+
+    def hand(time_s):
+        return knife(time_s) + np.array([150 * np.clip(time_s - 3.5, 0, 2), 0])
+
+    last = follow(6, [hand], {"knife": knife})[-1]
+    assert not last.in_use[0]
+    assert error_px(last, 0, knife) < 60
+
+
+@pytest.mark.parametrize("in_view", [[], [lambda time_s: RIGHT(time_s / 4)]])
+def test_a_utensil_out_of_view_has_no_location(in_view):
+    last = follow(9, in_view, {"knife": wander((0, 0), seed=5)})[-1]
+    assert last.in_use[0]
+    assert np.isnan(last.locations_px).all()
+    assert last.confidence[0] == 0
+
+
+@pytest.mark.parametrize("late_s", [-0.4, 0.0, 0.5])
+def test_the_camera_s_offset_is_found_and_allowed_for(late_s):
+    results = follow(13, [LEFT], {"knife": LEFT}, camera_late_s=late_s)
+    assert results[30].camera_offset_s is None
+    assert results[-1].camera_offset_s == pytest.approx(late_s, abs=1 / 30)
+    assert results[-1].confidence[0] > 0.6
+
+
+def test_drift_is_fitted_and_noise_is_not():
+    random = np.random.default_rng(0)
+
+    def curves(height):
+        return [
+            Curve(
+                nanoseconds(t),
+                height * np.exp(-(((OFFSETS_S - 0.1 + t / 2000) / 0.06) ** 2))
+                + random.normal(0, 0.08, len(OFFSETS_S)),
+            )
+            for t in range(0, 600, 3)
+        ]
+
+    offset_s, drift = fit_offset(curves(0.2))
+    assert (offset_s, offset_s + 600 * drift) == pytest.approx((0.1, -0.2), abs=0.02)
+    assert fit_offset(curves(0)) is None

@@ -1,0 +1,25 @@
+import pytest
+
+from worktop.service.bus.wire import Stamper
+from worktop.service.fusion.batteries import Batteries
+from worktop.service.fusion.core import Fusion
+from worktop.service.fusion.recognizer import load_recognizer
+from worktop.tools.bench.speed.scenes import busy_scenes
+from worktop.tools.bench.speed.stopwatch import measure
+from worktop.tools.demo import MODEL
+from worktop.tools.simulation import KITCHEN, RIG
+
+
+def test_every_stage_is_found_and_a_busy_scene_gives_fresh_posteriors(tmp_path):
+    ((_, stream),) = busy_scenes(tmp_path)
+
+    def new_fusion():
+        return Fusion(
+            RIG, load_recognizer(RIG, KITCHEN, MODEL, None), Stamper("simulated"), Batteries(RIG.utensils, 1)
+        )
+
+    cost = measure(new_fusion, stream[:400])
+    assert min(cost.stages_s.values()) > 0
+    assert sum(cost.stages_s.values()) == pytest.approx(cost.frames_s.mean())
+    assert cost.tracklets > 50
+    assert cost.fresh_share > 0.95
