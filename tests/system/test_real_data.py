@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.cli import worktop
 from worktop.models.settings import Settings
-from worktop.tools.bench.localization import line_up, wrists
+from worktop.tools.bench import wrists
+from worktop.tools.bench.localization import line_up
 from worktop.tools.importers.files import import_files
 
 pytestmark = pytest.mark.data

@@ -15,7 +15,7 @@ from worktop.models.localization.thesis.long_term import LongTermLocalizer
 from worktop.models.localization.world import lift_m_s2
 from worktop.models.settings import Settings
 from worktop.models.tracking.paths import Paths
-from worktop.tools.bench.localization.wrists import CAMERA, SKELETON_LATE_S, samples_beside
+from worktop.tools.bench.wrists import CAMERA, SKELETON_LATE_S, samples_beside
 
 _RATE_HZ = 15
 

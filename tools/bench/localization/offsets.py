@@ -12,10 +12,8 @@ from worktop.models.pipeline import Pipeline
 from worktop.models.results import Sensing
 from worktop.models.settings import Settings
 from worktop.models.training.example import Example
-from worktop.service.config import CameraConfig, Config
-from worktop.tools.bench.localization.wrists import CAMERA
+from worktop.tools.bench.wrists import import_clip
 from worktop.tools.importers.auto_sync import find_marks, movement_curves
-from worktop.tools.importers.files import import_files
 
 
 def errors_ms(meal: Example, offset_s: float, drift: float) -> tuple[float, float, float]:
@@ -55,11 +53,5 @@ def errors_ms(meal: Example, offset_s: float, drift: float) -> tuple[float, floa
 
 def clip_curves(video: Path, scratch: Path) -> list[Curve]:
     """Of a real clip, imported with no offset."""
-    recording = import_files(
-        scratch / f"{video.stem}.mcap",
-        accel=video.parents[1] / "accel" / f"{video.stem}.csv",
-        video=video,
-        config=Config(camera=CameraConfig(**CAMERA.model_dump())),
-        force=True,
-    )
+    recording = import_clip(video, scratch, offset_s=0)
     return list(movement_curves(recording.rig, recording.inputs()))

@@ -12,7 +12,7 @@ from worktop.models.pipeline import Pipeline
 from worktop.models.results import Sensing
 from worktop.models.rig import Rig
 from worktop.models.settings import Settings
-from worktop.tools.bench.localization.wrists import CAMERA, VIDEO_LATE_S, samples_beside
+from worktop.tools.bench.wrists import CAMERA, VIDEO_LATE_S, samples_beside
 
 _RATE_HZ = 15
 _MIDDLE = slice(160, 480)

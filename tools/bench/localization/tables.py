@@ -14,9 +14,9 @@ from worktop.models.training.example import Example
 from worktop.models.training.train import perceive
 from worktop.models.training.workshop import Workshop
 from worktop.tools.bench.localization import cooks, line_up, offsets, pairs
-from worktop.tools.bench.localization.wrists import rivals
 from worktop.tools.bench.meals import UNSEEN_COOK, simulated_meals
 from worktop.tools.bench.table import markdown_table
+from worktop.tools.bench.wrists import rivals
 
 METHODS = {
     "matching (default)": settings_for(),
@@ -95,9 +95,7 @@ class Tables:
                 _LATE, self.workshop.map("offsets", offsets.errors_ms, tasks), strict=True
             )
         ]
-        clips = [
-            (video, self.scratch / "clips") for group in rivals(self.wrists, "video/*.mp4") for video in group
-        ]
+        clips = [(video, self.scratch) for group in rivals(self.wrists, "video/*.mp4") for video in group]
         curves = [
             curve for found in self.workshop.map("clips", offsets.clip_curves, clips) for curve in found
         ]

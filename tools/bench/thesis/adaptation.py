@@ -8,14 +8,14 @@ import numpy as np
 from worktop.models.adaptation.methods import Adaptation
 from worktop.models.evaluation.trial import ARMS, run_trial
 from worktop.models.settings import settings_for
+from worktop.tools.bench.salads import real_salads
 from worktop.tools.bench.thesis.comparison import Bench, section
 from worktop.tools.bench.thesis.published import GAINS
-from worktop.tools.bench.thesis.salads import salads
 from worktop.tools.report.plots import trial_plot
 
 
 def sections(bench: Bench) -> Iterator[str]:
-    examples, folds = salads(bench)
+    examples, folds = real_salads(bench.data, bench.scratch, bench.workshop)
     rows, trials = [], []
     for method, published in GAINS.items():
         summary = run_trial(

@@ -1,9 +1,7 @@
 """The command, which runs the parts in a scratch folder with an empty cache."""
 
 import importlib
-import tempfile
 import time
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +9,7 @@ from typing import Annotated
 import typer
 
 from worktop.models.errors import WorktopError
+from worktop.tools.bench.options import DataOption, JobsOption, ScratchOption
 
 
 class Part(StrEnum):
@@ -27,7 +26,7 @@ _DATA_SETS = {Part.salads: "50salads/5hz", Part.adaptation: "50salads/5hz", Part
 
 
 def thesis(
-    data: Annotated[Path, typer.Option(help="The folder that holds 50salads/ and utd-mhad/.")] = Path("data"),
+    data: DataOption = Path("data"),
     parts: Annotated[
         list[Part] | None, typer.Option("--part", help="Run only these; by default all.")
     ] = None,
@@ -36,21 +35,20 @@ def thesis(
         typer.Option("--output", "-o", help="A folder for the tables and plots, which replace older ones."),
     ] = Path("bench-thesis"),
     cooks: Annotated[int, typer.Option(min=3, max=50, help="How many simulated cooks make a meal.")] = 6,
-    jobs: Annotated[int, typer.Option(min=0, help="Processes to use; 0 is one for each core.")] = 0,
+    scratch: ScratchOption = None,
+    jobs: JobsOption = 0,
 ) -> None:
     """Reproduce the thesis's comparisons on real salads, simulated cooks and real gestures."""
+    from worktop.tools.bench.scratch import bench_workshop
     from worktop.tools.bench.thesis.comparison import Bench
-    from worktop.tools.learning.workshop import users_workshop
 
     parts = parts or list(Part)
     for part in parts:
         if part in _DATA_SETS and not (data / _DATA_SETS[part]).is_dir():
             raise WorktopError(f"{data / _DATA_SETS[part]}: no such folder; give --data, or another --part")
     output.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="worktop-bench-") as scratch, users_workshop(jobs) as workshop:
-        bench = Bench(
-            data.absolute(), Path(scratch), output, cooks, replace(workshop, cache=Path(scratch, "cache"))
-        )
+    with bench_workshop(scratch, jobs) as (folder, workshop):
+        bench = Bench(data.absolute(), folder, output, cooks, workshop)
         for part in parts:
             started_s = time.monotonic()
             with (output / f"{part}.md").open("w", encoding="utf-8") as file:

@@ -11,14 +11,12 @@ from worktop.models.features import FEATURES
 from worktop.models.labels import Interval
 from worktop.models.rig import Sensors
 from worktop.models.training.example import Example
-from worktop.service.config import CameraConfig, Config
+from worktop.service.config import Config
 from worktop.tools.bench.thesis.comparison import Bench, Comparison, section
 from worktop.tools.bench.thesis.published import STATS
-from worktop.tools.importers.files import import_files
+from worktop.tools.bench.wrists import import_clip
 from worktop.tools.learning.examples import example_of
 
-_ROOM = Config(camera=CameraConfig(depth_m=2.8, up=(0, -1, 0)))
-_VIDEO_OFFSET_S = -0.22
 _LABELLED_SHARE = 0.3
 _WHOLE_CLIPS = {
     "flow": {"width_px": 320},
@@ -66,16 +64,7 @@ def clip_accuracy(evaluation: Evaluation) -> float:
 
 def _clip(video: Path, scratch: Path) -> Example:
     """Only its end is labelled, so that training sees whole gestures too."""
-    gesture, subject, _ = video.stem.split("_")
-    recording = import_files(
-        scratch / "clips" / f"{video.stem}.mcap",
-        accel=video.parents[1] / "accel" / f"{video.stem}.csv",
-        video=video,
-        subject=subject,
-        video_offset_s=_VIDEO_OFFSET_S,
-        config=_ROOM,
-        force=True,
-    )
+    gesture, recording = video.stem.split("_")[0], import_clip(video, scratch)
     end_ns = max(int(samples.times_ns[-1]) for samples in recording.samples())
     label = Interval(round(end_ns * (1 - _LABELLED_SHARE)), end_ns, gesture)
-    return replace(example_of(recording, _ROOM), labels=[label])
+    return replace(example_of(recording, Config()), labels=[label])

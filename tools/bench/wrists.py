@@ -8,6 +8,9 @@ import numpy as np
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import Samples
 from worktop.models.rig import Camera
+from worktop.service.config import CameraConfig, Config
+from worktop.service.recordings import Recording
+from worktop.tools.importers.files import import_files
 from worktop.tools.importers.readings import read_accel_csv
 
 CAMERA = Camera(depth_m=2.8, up=(0, -1, 0))
@@ -26,7 +29,25 @@ def rivals(folder: Path, pattern: str) -> list[list[Path]]:
     return list(groups.values())
 
 
+def import_clip(video: Path, scratch: Path, offset_s: float = -VIDEO_LATE_S) -> Recording:
+    config = Config(camera=CameraConfig(**CAMERA.model_dump()))
+    output, subject = scratch / "clips" / f"{video.stem}.mcap", video.stem.split("_")[1]
+    return import_files(
+        output,
+        accel=_accel_beside(video),
+        video=video,
+        subject=subject,
+        video_offset_s=offset_s,
+        config=config,
+        force=True,
+    )
+
+
 def samples_beside(path: Path) -> Samples:
     """The accelerometer that goes with a video or a skeleton."""
-    (samples,) = read_accel_csv(path.parents[1] / "accel" / f"{path.stem}.csv")
+    (samples,) = read_accel_csv(_accel_beside(path))
     return Samples("wrist", samples.times_ns, samples.xyz_g.astype(np.float32))
+
+
+def _accel_beside(path: Path) -> Path:
+    return path.parents[1] / "accel" / f"{path.stem}.csv"
