@@ -1,31 +1,51 @@
-"""The dashboard's process. Until a browser first calls, it is a listening socket and no more."""
+"""The dashboard's process. While no browser calls, it is a listening socket and no more."""
 
+import os
 import select
+import socket
+import stat
+import sys
+import time
+from contextlib import closing
 
 from worktop.service.dashboard.link import Link, listen
 from worktop.service.supervisor.child import Child, run_child
 
 _TURN_S = 0.4
+_DETAIL = "`worktop dashboard` opens it"
+_STDIN = 0
 
 
-def attend(child: Child) -> None:
-    listener, link = listen(child.config.dashboard.port, Link.kept_in(child.directory))
-    link.keep_in(child.directory)
-    detail = "`worktop dashboard` opens it"
-    while not child.stopping.is_set():
-        child.report("running", detail)
-        if select.select([listener], [], [], _TURN_S)[0]:
-            break
+def attend(child: Child, idle_s: float = 30) -> None:
+    link = Link.kept_in(child.directory)
+    if link and stat.S_ISSOCK(os.fstat(_STDIN).st_mode):
+        listener = socket.socket(fileno=_STDIN)
     else:
-        return
+        listener, link = listen(child.config.dashboard.port, link)
+        link.keep_in(child.directory)
+    while not child.stopping.is_set():
+        child.report("running", _DETAIL)
+        if select.select([listener], [], [], _TURN_S)[0]:
+            _serve(child, listener, link, idle_s)
+            if not child.stopping.is_set():
+                # Only a fresh program gives back the libraries' memory. It inherits the open port.
+                os.dup2(listener.fileno(), _STDIN)
+                os.execv(sys.executable, sys.orig_argv)
 
-    from worktop.service.dashboard.server import serving
 
-    with serving(listener, link, child.config, child.config.recording.directory, child) as thread:
-        while not child.stopping.wait(_TURN_S):
-            if not thread.is_alive():
-                raise RuntimeError("the web server has stopped")
-            child.report("running", detail)
+def _serve(child: Child, listener: socket.socket, link: Link, idle_s: float) -> None:
+    """Until there has been no browser, and no recording, for `idle_s`."""
+    from worktop.service.dashboard.live.routes import Kitchen
+    from worktop.service.dashboard.server import Server
+
+    kitchen, folder = Kitchen(child), child.config.recording.directory
+    with Server(listener, link, child.config, folder, kitchen) as server, closing(kitchen.recorder):
+        needed_s = time.monotonic()
+        while not child.stopping.is_set() and time.monotonic() - needed_s < idle_s:
+            child.report("running", _DETAIL)
+            server.wait(_TURN_S)
+            if server.has_callers or kitchen.recorder.state():
+                needed_s = time.monotonic()
 
 
 if __name__ == "__main__":

@@ -2,9 +2,8 @@
 
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Self
 
 import uvicorn
 from pydantic import ValidationError
@@ -19,53 +18,64 @@ from worktop.service.config import Config
 from worktop.service.dashboard.access import Guard, refusal
 from worktop.service.dashboard.library.routes import library_routes
 from worktop.service.dashboard.link import Link
-from worktop.service.supervisor.child import Child
+from worktop.service.dashboard.live.routes import Kitchen
 
 _STATIC = Path(__file__).with_name("static")
 
 
-@contextmanager
-def serving(
-    listener: socket.socket, link: Link, config: Config, folder: Path, child: Child | None = None
-) -> Iterator[threading.Thread]:
-    """Serves the recordings in `folder`, and with `child` its daemon's kitchen too."""
-    stopping = threading.Event()
-    about = {"name": config.name, "folder": str(folder), "origin": child and child.origin}
-    with ExitStack() as stack:
+class Server:
+    """Inside a `with` block it serves the recordings in `folder`, and perhaps a running kitchen."""
+
+    def __init__(
+        self,
+        listener: socket.socket,
+        link: Link,
+        config: Config,
+        folder: Path,
+        kitchen: Kitchen | None = None,
+    ) -> None:
+        self._stopping = threading.Event()
+        about = {"name": config.name, "folder": str(folder), "origin": kitchen and kitchen.origin}
         routes: list[BaseRoute] = [
             Route("/", lambda _: FileResponse(_STATIC / "index.html")),
             Mount("/static", StaticFiles(directory=_STATIC)),
             Route("/api/about", lambda _: JSONResponse(about)),
-            *library_routes(folder, config, stopping),
+            *library_routes(folder, config, self._stopping),
+            *(kitchen.routes() if kitchen else ()),
         ]
-        if child:
-            from worktop.service.dashboard.live.routes import live_routes
-
-            routes += stack.enter_context(live_routes(child, stopping))
         handlers = dict.fromkeys((WorktopError, ValidationError, OSError), _explained)
-        app = Guard(Starlette(routes=routes, exception_handlers=handlers), link.token)
-        server = uvicorn.Server(
-            uvicorn.Config(
-                app,
-                log_config=None,
-                log_level="error",
-                access_log=False,
-                lifespan="off",
-                ws="none",
-                proxy_headers=False,
-                server_header=False,
-                timeout_graceful_shutdown=4,  # outlasts a question to fusion, which stops first
-            )
+        settings = uvicorn.Config(
+            Guard(Starlette(routes=routes, exception_handlers=handlers), link.token),
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=4,  # outlasts a question to fusion, which stops first
         )
-        thread = threading.Thread(target=server.run, args=[[listener]], name="dashboard", daemon=True)
-        thread.start()
-        try:
-            yield thread
-        finally:
-            stopping.set()
-            server.should_exit = True
-            stack.close()  # finishes any recording first, in case the supervisor's patience runs out
-            thread.join()
+        self._uvicorn = uvicorn.Server(settings)
+        # A copy, since the server closes its socket.
+        self._thread = threading.Thread(target=self._uvicorn.run, args=[[listener.dup()]], daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._uvicorn.should_exit = True
+        self._thread.join()
+
+    @property
+    def has_callers(self) -> bool:
+        return bool(self._uvicorn.server_state.connections)
+
+    def wait(self, seconds: float) -> None:
+        self._thread.join(seconds)
+        if not self._thread.is_alive():
+            raise RuntimeError("the web server has stopped")
 
 
 def _explained(_: Request, error: Exception) -> Response:

@@ -53,7 +53,7 @@ def _serve_folder(folder: Path, path: Path | None, model: Path | None, port: int
 
     from worktop.service.config import DEFAULT_PATH, load_config
     from worktop.service.dashboard.link import listen
-    from worktop.service.dashboard.server import serving
+    from worktop.service.dashboard.server import Server
     from worktop.service.supervisor.foreground import TURN_S, caught
     from worktop.service.supervisor.runtime import fresh_directory
 
@@ -67,11 +67,11 @@ def _serve_folder(folder: Path, path: Path | None, model: Path | None, port: int
     with (
         caught(signal.SIGTERM, signal.SIGINT) as signals,
         fresh_directory() as directory,
-        serving(listener, link, config, folder.absolute()) as server,
+        Server(listener, link, config, folder.absolute()) as server,
     ):
         typer.echo(link.url)
         typer.echo(f"Serving {folder}; Ctrl-C stops.", err=True)
         if browser:
             link.open_browser(directory)
-        while server.is_alive() and not signals:
-            server.join(TURN_S)
+        while not signals:
+            server.wait(TURN_S)

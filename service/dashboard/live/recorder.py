@@ -32,7 +32,7 @@ class Recorder:
             recorder = attached_recorder(self._child.directory, {"output": str(path), "subject": subject})
             self._running = self._stack.enter_context(recorder), path, time.monotonic()
 
-    def stop(self) -> str | None:
+    def close(self) -> str | None:
         """The recording's name, if anything was recorded."""
         with self._lock:
             running, self._running = self._running, None

@@ -2,9 +2,7 @@
 
 import asyncio
 import json
-import threading
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator
 from typing import Literal
 
 from starlette.concurrency import run_in_threadpool
@@ -35,30 +33,25 @@ class _Start(Table):
     subject: Name | None = None
 
 
-@contextmanager
-def live_routes(child: Child, stopping: threading.Event) -> Iterator[list[Route]]:
-    kitchen = _Kitchen(child, stopping)
-    try:
-        yield [
-            Route("/api/live", kitchen.watch),
-            Route("/api/state", kitchen.state),
-            Route("/api/state", kitchen.command, methods=["POST"]),
-            Route("/api/recorder", lambda _: JSONResponse(kitchen.recorder.state())),
-            Route("/api/recorder", kitchen.record, methods=["POST"]),
-            Route(
-                "/api/recorder", lambda _: JSONResponse({"name": kitchen.recorder.stop()}), methods=["DELETE"]
-            ),
-        ]
-    finally:
-        kitchen.recorder.stop()
-
-
-class _Kitchen:
-    def __init__(self, child: Child, stopping: threading.Event) -> None:
+class Kitchen:
+    def __init__(self, child: Child) -> None:
+        self.origin = child.origin
         self.recorder = Recorder(child)
-        self._child, self._stopping = child, stopping
+        self._child = child
         self._control = Control(child.endpoints.control, timeout_s=1.5)
         self._viewers = 0
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/api/live", self.watch),
+            Route("/api/state", self.state),
+            Route("/api/state", self.command, methods=["POST"]),
+            Route("/api/recorder", lambda _: JSONResponse(self.recorder.state())),
+            Route("/api/recorder", self.record, methods=["POST"]),
+            Route(
+                "/api/recorder", lambda _: JSONResponse({"name": self.recorder.close()}), methods=["DELETE"]
+            ),
+        ]
 
     async def watch(self, _: Request) -> Response:
         if self._viewers >= MAX_VIEWERS:
@@ -83,7 +76,7 @@ class _Kitchen:
         feed = Feed(self._child)
         self._viewers += 1
         try:
-            while feed.is_alive() and not self._stopping.is_set():
+            while feed.is_alive() and not self._child.stopping.is_set():
                 await asyncio.sleep(_INTERVAL_S)
                 yield (
                     json.dumps(await run_in_threadpool(feed.snapshot), separators=(",", ":")).encode() + b"\n"

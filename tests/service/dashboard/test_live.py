@@ -35,7 +35,6 @@ class Kitchen:
         self.link = Link(port=url.port, token=url.fragment.removeprefix("token="))
         processes = json.loads(worktop("status", "--json", **self.options).stdout)["processes"]
         self.process = Path(f"/proc/{processes['dashboard']['pid']}")
-        self.loaded_before_any_call = (self.process / "maps").read_text()
 
     def sockets(self):
         return sum("socket" in os.path.realpath(descriptor) for descriptor in (self.process / "fd").iterdir())
@@ -57,8 +56,7 @@ def kitchen(tmp_path_factory):
     assert "Traceback" not in kitchen.log.read_text()
 
 
-def test_it_loads_and_subscribes_only_for_a_browser(kitchen):
-    assert "numpy" not in kitchen.loaded_before_any_call
+def test_it_subscribes_only_for_a_browser(kitchen):
     with opened(kitchen.link, "/api/live") as stream:
         snapshots = (json.loads(line) for line, _ in zip(stream, range(1500), strict=False))
         seen = next(one for one in snapshots if one["frame"] and one["tracks"] and one["tracks"]["paths"])

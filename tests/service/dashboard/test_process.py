@@ -1,0 +1,31 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.dashboard import call, until
+from worktop.service.bus.sensors import Endpoints
+from worktop.service.config import Config
+from worktop.service.dashboard.link import Link
+from worktop.service.supervisor.launch import Launch
+from worktop.service.supervisor.runtime import fresh_directory
+
+_IMPATIENT = "import worktop.service.dashboard.__main__ as m; m.run_child(lambda child: m.attend(child, 1.5))"
+
+
+def test_it_is_small_before_a_browser_comes_and_again_after_it_has_left():
+    with fresh_directory() as directory:
+        config, endpoints = Config(), Endpoints.inside(directory)
+        launch = Launch(
+            config=config, rig=config.rig(), origin="live", boot_ns=0, endpoints=endpoints, arguments={}
+        )
+        command = [sys.executable, "-c", _IMPATIENT, launch.save(directory), "dashboard"]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
+            try:
+                link, maps = until(lambda: Link.kept_in(directory)), Path(f"/proc/{process.pid}/maps")
+                assert "numpy" not in maps.read_text()
+                assert call(link, "/api/about")["origin"] == "live"
+                until(lambda: "numpy" not in maps.read_text())
+                assert call(link, "/api/about")["origin"] == "live"
+            finally:
+                process.terminate()
+    assert process.returncode == 0
