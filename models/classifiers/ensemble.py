@@ -73,7 +73,7 @@ class Ensemble(Classifier):
         blend = self.arrays["blend"]
         networks, trees = self._opinions(*self._learners, vectors)
         fused = self._svm.posterior(self._others(vectors)) if self._svm else 0
-        return np.asarray(blend[0] * networks + blend[1] * trees + blend[2] * fused, float) / blend.sum()
+        return np.asarray((blend[0] * networks + blend[1] * trees + blend[2] * fused) / blend.sum(), float)
 
     def refined(self, own: Lesson, varied: Lesson | None) -> "Ensemble":
         """One for a single cook: these networks after more training on them, and an SVM of their own."""
@@ -113,7 +113,7 @@ class Ensemble(Classifier):
         if self.varied is None:
             return Lesson(vectors[rows, self._history], truth[rows], groups[rows])
         chosen = np.isin(self.varied.groups, groups[rows])
-        return Lesson(*(column[chosen] for column in self.varied))
+        return Lesson(self.varied.vectors[chosen], self.varied.truth[chosen], self.varied.groups[chosen])
 
     def _learned(self, lesson: Lesson, networks: int, effort: float) -> Arrays:
         vectors, random = lesson.vectors.astype(np.float32), np.random.default_rng(0)

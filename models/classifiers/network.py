@@ -28,7 +28,7 @@ def train_network(histories: Floats, truth: Ints, classes: int, steps: int, rand
     scaling = {"mean": some.mean(axis=(0, 1)), "scale": 1 / (some.std(axis=(0, 1)) + 0.1)}
     learned = {
         name: (random.normal(size=shape) / np.sqrt(shape[0]) * name.startswith("weights")).astype(np.float32)
-        for name, shape in _shapes(*histories.shape[1:], classes).items()
+        for name, shape in _shapes(histories.shape[1], histories.shape[2], classes).items()
     }
     return _descend(scaling, learned, _Batches(histories, truth, classes, random), steps, _RATE, random)
 

@@ -14,6 +14,11 @@ from worktop.models.settings import Settings
 _LARGEST = float(np.finfo(np.float16).max)
 
 
+def in_half_precision(vectors: Floats) -> Floats:
+    """As a model file stores them, so that training and serving see the same numbers."""
+    return vectors.clip(-_LARGEST, _LARGEST).astype(np.float16)
+
+
 class Extractor:
     """Use `vector` on each moment as it is yielded, before taking the next."""
 
@@ -59,8 +64,7 @@ class Extractor:
 
     def vector(self, moment: Moment, names: Iterable[str]) -> Floats:
         parts = [self.features[name].vector(moment.time_ns + self._leads_ns[name]) for name in names]
-        # Half precision is what a model file stores, so training and serving see the same numbers.
-        return np.concatenate(parts).clip(-_LARGEST, _LARGEST).astype(np.float16).astype(np.float32)
+        return in_half_precision(np.concatenate(parts)).astype(np.float32)
 
     def _next(self) -> Moment:
         moment = self._waiting.popleft()

@@ -61,9 +61,9 @@ class History(Feature):
     def replay(self, readings: Readings, ends_ns: Ints) -> Floats:
         """The vector at each of the sorted ends, without the moments between. Readings are sorted too."""
         vectors = np.empty((len(ends_ns), self.size), np.float32)
-        start = 0
-        for row, stop in enumerate(np.searchsorted(readings.times_ns, ends_ns, "right")):
-            _remember(*self._state, *(column[start:stop] for column in readings))
+        (utensils, times_ns, xyz_g), start = readings, 0
+        for row, stop in enumerate(np.searchsorted(times_ns, ends_ns, "right")):
+            _remember(*self._state, utensils[start:stop], times_ns[start:stop], xyz_g[start:stop])
             vectors[row], start = self.vector(ends_ns[row]), stop
         return vectors
 

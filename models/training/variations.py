@@ -12,9 +12,10 @@ import numpy as np
 from numpy.random import Generator
 
 from worktop.models.accelerometers import Readings
-from worktop.models.arrays import Floats, Ints
+from worktop.models.arrays import Ints
 from worktop.models.classifiers.classifier import Lesson
 from worktop.models.classifiers.ensemble import Ensemble
+from worktop.models.features.extractor import in_half_precision
 from worktop.models.features.history import MEAL_END_S, History
 from worktop.models.inputs import NS_PER_S, nanoseconds
 from worktop.models.model import Head
@@ -111,13 +112,8 @@ def _varied(drawn: Drawn, null: int, tellings: int, layout: Layout, seed: int) -
         vectors = History(layout.settings, len(layout.utensils)).replay(told, ends_ns[order].astype(np.int64))
         # With no history at all, the kitchen is empty, whatever a cook was doing when it was wiped.
         kept = vectors.any(axis=1) | (truth[order] == null)
-        lessons.append((_halved(vectors[kept]), truth[order][kept], groups[order][kept]))
+        lessons.append((in_half_precision(vectors[kept]), truth[order][kept], groups[order][kept]))
     return Lesson(*map(np.concatenate, zip(*lessons, strict=True)))
-
-
-def _halved(vectors: Floats) -> Floats:
-    largest = np.finfo(np.float16).max
-    return vectors.clip(-largest, largest).astype(np.float16)
 
 
 def _nearby(rows: Ints, windows: Ints, truth: Ints, random: Generator) -> Ints:

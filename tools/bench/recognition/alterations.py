@@ -85,7 +85,7 @@ def _spliced_inputs(spans: Sequence[Span]) -> Iterator[Input]:
     arrivals: dict[str, dict[int, list[Samples]]] = {}
     for (example, start_ns, end_ns), begin_ns in zip(spans, begins_ns(spans), strict=True):
         if example and example.name not in arrivals:
-            arrivals[example.name] = found = {}
+            found = arrivals.setdefault(example.name, {})
             for item in example.inputs():
                 if isinstance(item, Samples):
                     found.setdefault(_on_grid(int(item.times_ns[-1])), []).append(item)

@@ -13,8 +13,7 @@ from worktop.models.training.example import Example
 from worktop.models.training.plan import plan_for
 from worktop.models.training.train import perceive
 from worktop.models.training.workshop import Workshop
-from worktop.tools.bench.thesis.comparison import Bench
-from worktop.tools.bench.thesis.salads import salads
+from worktop.tools.bench.salads import real_salads
 
 DEFAULT = settings_for()
 UNVARIED = settings_for("fast", {"classifier": {"variations": 0}})
@@ -32,7 +31,7 @@ class Study:
     @cached_property
     def salads(self) -> tuple[list[Example], list[str]]:
         """The recordings and their folds."""
-        return salads(Bench(self.data, self.scratch, self.output, 0, self.workshop))
+        return real_salads(self.data, self.scratch, self.workshop)
 
     def models(self, settings: Settings) -> list[Model]:
         """For each salad, the model of the other folds."""
