@@ -26,7 +26,7 @@ def bind_requests(publisher: Publisher, endpoint: str, *, secure: bool) -> Socke
     socket = publisher.sibling(zmq.ROUTER, endpoint, secure=secure)
     socket.hwm, socket.maxmsgsize = _QUEUE, MAX_REQUEST_BYTES
     # With a domain, ZeroMQ refuses its oldest protocol, for which a web page's POST could pass.
-    socket.zap_domain = b"worktop"
+    socket.zap_domain = b"*"
     bind(socket, endpoint, ", where requests go,")
     return socket
 

@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from worktop.service.bus import sensors
 from worktop.service.bus.results import Keyring, Publisher
 from worktop.service.bus.wire import Stamper, decode
+from worktop.service.files import new_file
 from worktop.service.fusion.batteries import Batteries
 from worktop.service.fusion.core import Fusion
 from worktop.service.fusion.desk import Desk
@@ -18,6 +21,7 @@ from worktop.service.fusion.state import StateFile
 from worktop.service.fusion.tracks import TrackFeed
 from worktop.service.messages import End, Result
 from worktop.service.recipes.guide import configured_guide
+from worktop.service.recipes.recipe import Recipe, read_recipes
 from worktop.service.recordings import Recording
 from worktop.service.supervisor.child import Child
 
@@ -34,7 +38,7 @@ def _serve_live(child: Child) -> None:
     config, loader, stamper = child.config, Loader(child), Stamper(child.origin)
     state = StateFile(config.state_path(_STATE) if child.origin == "live" else child.directory / _STATE)
     batteries = Batteries(child.rig.utensils, config.receiver.suspect_after_meals, state.memory)
-    guide = configured_guide(config, state.memory.place)
+    guide = configured_guide(config, state.memory.place, _recipes(child))
     with Publisher(config.results) as publisher:
         tap, positions = sensors.bind_tap(child.endpoints), count()
         fusion = Fusion(child.rig, loader.load(), stamper, batteries, guide)
@@ -56,6 +60,16 @@ def _serve_live(child: Child) -> None:
             tracks.offer(fusion.sensing)
         live.publish(fusion.finish())
         state.close()
+
+
+def _recipes(child: Child) -> dict[str, Recipe]:
+    """As they were when the daemon started, so that a half-edited file cannot keep fusion from restarting."""
+    kept, form = child.directory / "recipes.json", TypeAdapter(dict[str, Recipe])
+    if not kept.exists():
+        recipes = read_recipes(child.config.recipes.offered, child.config.folder)
+        with new_file(kept, force=True) as partial:
+            partial.write_bytes(form.dump_json(recipes))
+    return form.validate_json(kept.read_bytes())
 
 
 def _serve_replay(child: Child) -> None:

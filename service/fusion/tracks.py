@@ -16,8 +16,7 @@ class TrackFeed:
         self._slot: int | None = None
 
     def offer(self, sensing: Sensing | None) -> None:
-        slot = sensing and sensing.time_ns * MAX_RATE_HZ // NS_PER_S
-        if sensing and slot != self._slot:
+        if sensing and (slot := sensing.time_ns * MAX_RATE_HZ // NS_PER_S) != self._slot:
             self._slot = slot
             while self._socket.poll(0):
                 self._watched = self._socket.recv()[:1] == b"\x01"

@@ -9,7 +9,7 @@ from worktop.models.errors import WorktopError
 from worktop.models.inputs import NS_PER_S
 from worktop.service.config import Config
 from worktop.service.messages import Activity, Event, Health, Progress
-from worktop.service.recipes.meal import Meal, Tally, fitting
+from worktop.service.recipes.meal import LIKELY, Meal, Tally, fitting
 from worktop.service.recipes.recipe import Recipe, choose, find, key_of, read_recipes
 
 MAX_STEP_S = 1.0
@@ -24,7 +24,7 @@ class Place(BaseModel):
     """What the configuration selected at the last start. A client's choice holds until that changes."""
     tally: Tally = Tally()
     seen_ns: int | None = None
-    """When the sensors last gave a decision."""
+    """When the sensors last gave a decision during a meal."""
 
 
 class Guide:
@@ -38,6 +38,7 @@ class Guide:
         self._classes: tuple[str, ...] = ()
         self._health: Health | None = None
         self._time_ns: int | None = None
+        self._seen_ns = place.seen_ns
         self._still_since_ns: int | None = None
         self._doubted_ns = 0
         """When a step was last glimpsed or hidden before the meal began."""
@@ -60,7 +61,6 @@ class Guide:
         name = None if name is None else choose("recipe", name, self.recipes)
         if name != self.place.selected:
             self._open(name, Tally())
-            self.place.seen_ns = None
 
     def reset(self) -> None:
         self._open(self.place.selected, Tally())
@@ -79,9 +79,10 @@ class Guide:
         """Whether it raised an alert."""
         place, now_ns = self.place, activity.time_ns
         span_s = 0 if self._time_ns is None else (now_ns - self._time_ns) / NS_PER_S
-        seen_ns, self._time_ns = now_ns if place.seen_ns is None else place.seen_ns, now_ns
-        if self._meal:  # or the state file would change even in a kitchen that follows no recipe
-            place.seen_ns = seen_ns if activity.posterior is None else now_ns
+        seen_ns, self._time_ns = now_ns if self._seen_ns is None else self._seen_ns, now_ns
+        self._seen_ns = seen_ns if activity.posterior is None else now_ns
+        if place.seen_ns is None or place.tally.worked_ns is not None:  # an idle kitchen writes no file
+            place.seen_ns = self._seen_ns
         if self._meal and (self._meal.over(now_ns) or self._doubts_are_old(self._meal, now_ns)):
             self.reset()
         if not (meal := self._meal):
@@ -91,9 +92,9 @@ class Guide:
             meal.hide(name for name, step in meal.recipe.steps.items() if step.min_s <= blind_s)
             self._doubted_ns = now_ns
         step = self._steps.get(activity.label or "")
-        if step and activity.moving:
-            self._doubted_ns = now_ns
         posteriors = {self._steps[c]: p for c, p in (activity.posterior or {}).items() if c in self._steps}
+        if activity.moving and max(posteriors.values(), default=0) > LIKELY:
+            self._doubted_ns = now_ns
         meal.see(activity, step, posteriors, span_s if span_s <= MAX_STEP_S else 0)
         self._watch_for_stall(meal, activity, watched=activity.status == "ok" and blind_s <= MAX_STEP_S)
         return bool(meal.fresh_alerts)
@@ -169,8 +170,8 @@ class Guide:
             meal.stall(activity.time_ns)
 
 
-def configured_guide(config: Config, place: Place) -> Guide:
-    recipes, wanted = read_recipes(config.recipes.offered, config.folder), config.recipes.selected
+def configured_guide(config: Config, place: Place, recipes: Mapping[str, Recipe] | None = None) -> Guide:
+    recipes, wanted = recipes or read_recipes(config.recipes.offered, config.folder), config.recipes.selected
     if wanted and wanted.casefold().endswith(".toml"):
         wanted = Path(wanted).stem
     configured = choose("offered recipe", wanted, recipes) if wanted else None

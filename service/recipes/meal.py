@@ -15,10 +15,10 @@ from worktop.service.recipes.recipe import Recipe
 
 JOIN_NS = nanoseconds(3)
 """An activity that resumes within this long is the same bout."""
-SURE = 0.8
-"""A bout raises alerts only after `min_s` with at least this posterior."""
-PLAUSIBLE = 0.3
-"""A step that has had this posterior for `min_s` in all may have been done."""
+LIKELY = 0.2
+"""Evidence for a step grows while its posterior is above this, and shrinks below (a cumulative sum test)."""
+ENOUGH = 0.5
+"""The evidence that shows a step, as a share of its `min_s`."""
 
 
 class Tally(BaseModel):
@@ -27,7 +27,8 @@ class Tally(BaseModel):
     worked_ns: int | None = None
     """When a step was last worked on; None until the meal begins."""
     times: dict[str, int] = {}
-    plausible_s: dict[str, float] = {}
+    glimpsed: list[str] = []
+    """Steps for which there has been evidence."""
     hidden: list[str] = []
     """Steps that could have been done unseen."""
     alerts: list[Alert] = []
@@ -38,7 +39,6 @@ class Tally(BaseModel):
 class _Bout:
     last_ns: int
     seen_s: float = 0
-    sure_s: float = 0
     counted: bool = False
 
 
@@ -51,34 +51,29 @@ class Meal:
         required = [name for name, step in recipe.steps.items() if not step.optional]
         self._last_steps = set(required).difference(*(self._needs[name] for name in required))
         self._bouts: dict[str, _Bout] = {}
+        self._evidence_s: dict[str, float] = {}
         self._under_way: str | None = None
 
     def see(self, activity: Activity, step: str | None, posteriors: dict[str, float], span_s: float) -> None:
         """`step` is that of the steady label, `posteriors` are by step, and both held for `span_s`."""
-        tally, self._under_way = self.tally, None
+        self._under_way = None
+        if step:
+            bout = self._bouts.get(step)
+            if bout is None or activity.time_ns - bout.last_ns > JOIN_NS:
+                bout = self._bouts[step] = _Bout(activity.time_ns)
+            bout.last_ns = activity.time_ns
+            bout.seen_s += span_s * activity.moving  # a label that lingers in a still kitchen is no work
+            if bout.seen_s >= self.recipe.steps[step].min_s:
+                self._under_way = step
+                if activity.moving:
+                    self.tally.worked_ns = activity.time_ns
+        # The steady label is slow to tell similar activities apart, and a prompt cannot wait for it.
         for name, posterior in posteriors.items():
-            if posterior >= PLAUSIBLE and activity.moving:
-                tally.plausible_s[name] = tally.plausible_s.get(name, 0) + span_s
-        if step is None:
-            return
-        bout = self._bouts.get(step)
-        if bout is None or activity.time_ns - bout.last_ns > JOIN_NS:
-            bout = self._bouts[step] = _Bout(activity.time_ns)
-        bout.last_ns = activity.time_ns
-        if activity.moving:  # a label that lingers in a still kitchen is no work
-            bout.seen_s += span_s
-            bout.sure_s += span_s * (posteriors[step] >= SURE)
-        min_s = self.recipe.steps[step].min_s
-        if bout.seen_s >= min_s:
-            self._under_way = step
-            if activity.moving:
-                tally.worked_ns = activity.time_ns
-        if bout.sure_s >= min_s:
-            kind: AlertKind = "left_out" if step in self._last_steps else "out_of_order"
-            for missing in self._needs[step]:
-                if self.state(missing) == "waiting" and (kind, missing) not in tally.raised:
-                    tally.raised.append((kind, missing))
-                    self._raise(kind, missing, activity.time_ns, during=step)
+            gain_s = (posterior * activity.moving - LIKELY) * span_s
+            enough_s = ENOUGH * self.recipe.steps[name].min_s
+            self._evidence_s[name] = min(max(0, self._evidence_s.get(name, 0) + gain_s), enough_s)
+            if gain_s > 0 and self._evidence_s[name] == enough_s:
+                self._glimpse(name, activity.time_ns)
 
     def end(self, step: str, ended: Event) -> None:
         bout = self._bouts.get(step)
@@ -99,8 +94,9 @@ class Meal:
     def undo(self, step: str) -> None:
         """It has not been done, whatever was seen."""
         tally = self.tally
-        for record in (tally.times, tally.plausible_s, self._bouts):
+        for record in (tally.times, self._evidence_s, self._bouts):
             record.pop(step, None)
+        tally.glimpsed = [name for name in tally.glimpsed if name != step]
         tally.hidden = [name for name in tally.hidden if name != step]
         tally.raised = [(kind, name) for kind, name in tally.raised if name != step]
 
@@ -117,20 +113,22 @@ class Meal:
         step, times = self.recipe.steps[name], self.tally.times.get(name, 0)
         if times >= step.count:
             return "done"
-        glimpsed = not times and self.tally.plausible_s.get(name, 0) > step.min_s
+        glimpsed = not times and name in self.tally.glimpsed
         return "unknown" if name in self.tally.hidden or glimpsed else "waiting"
 
     def next(self) -> list[str]:
-        waiting = [name for name in self.recipe.steps if self.state(name) == "waiting"]
-        return [n for n in waiting if n != self._under_way and not set(self._needs[n]).intersection(waiting)]
+        return [
+            name
+            for name in self.recipe.steps
+            if self._shown_state(name) == "waiting"
+            and not self._missing_for(name)
+            and not (self._under_way in self._needs[name] and self.state(self._under_way) != "done")
+        ]
 
     @property
     def complete(self) -> bool:
         """The last steps are done, and no required one is known to be missing."""
-        return all(
-            self.state(name) == "done" and all(self.state(need) != "waiting" for need in self._needs[name])
-            for name in self._last_steps
-        )
+        return all(self.state(name) == "done" and not self._missing_for(name) for name in self._last_steps)
 
     def over(self, time_ns: int) -> bool:
         if self.tally.worked_ns is None:
@@ -149,6 +147,20 @@ class Meal:
             )
             for name, step in self.recipe.steps.items()
         }
+
+    def _glimpse(self, step: str, time_ns: int) -> None:
+        if step not in self.tally.glimpsed:
+            self.tally.glimpsed.append(step)
+        kind: AlertKind = "left_out" if step in self._last_steps else "out_of_order"
+        for missing in self._missing_for(step):
+            if (kind, missing) not in self.tally.raised:
+                self.tally.raised.append((kind, missing))
+                self._raise(kind, missing, time_ns, during=step)
+
+    def _missing_for(self, step: str) -> list[str]:
+        """Cutting and placing alternate, so only a last step waits for the whole of a count."""
+        waiting = [name for name in self._needs[step] if self.state(name) == "waiting"]
+        return [name for name in waiting if step in self._last_steps or not self.tally.times.get(name)]
 
     def _shown_state(self, name: str) -> StepState:
         return "under_way" if name == self._under_way and self.state(name) != "done" else self.state(name)

@@ -97,7 +97,7 @@ def read_recipe(path: Path) -> Recipe:
 
 def read_recipes(sources: Iterable[str], folder: Path) -> dict[str, Recipe]:
     """By name. A source is a shipped recipe's name, or a file, whose name less `.toml` is the recipe's."""
-    recipes = {}
+    recipes: dict[str, Recipe] = {}
     for source in sources:
         path = SHIPPED.get(source.casefold()) or folder / Path(source).expanduser()
         if find(path.stem, recipes):

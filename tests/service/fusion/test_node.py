@@ -7,6 +7,7 @@ import threading
 from contextlib import contextmanager
 from itertools import pairwise
 
+from tests.support.live import until
 from tests.support.results import DEADLINE_S, eventually, free_endpoint
 from tests.support.two_utensils import shake
 from worktop.service import subscribe
@@ -37,16 +38,6 @@ def cutting(daemon):
         thread.join()
 
 
-def until(results, topic, condition):
-    def attempt():
-        while result := results.receive(0.1):
-            if result.topic == topic and condition(result):
-                return result
-        return None
-
-    return eventually(attempt)
-
-
 def test_a_day_in_the_life(model, other_model, tmp_path):
     path = shutil.copy(model, tmp_path / "kitchen.model")
     config = Config(
@@ -55,6 +46,7 @@ def test_a_day_in_the_life(model, other_model, tmp_path):
         utensils={"knife": 1, "spoon": 2},
         results={"endpoint": free_endpoint()},
         supervisor={"stall_s": DEADLINE_S},
+        dashboard={"enabled": False},
     )
     with (
         subscribe(endpoint=config.results.endpoint) as results,

@@ -1,0 +1,32 @@
+"""Reminds the cook of what the salad still needs. Give an endpoint if it is not the default."""
+
+import sys
+from collections.abc import Iterable, Iterator
+
+from worktop.service import Connection, Progress, Result, WorktopError, control, subscribe
+
+WORDING = {
+    "left_out": "Did you {}?",
+    "out_of_order": "You may want to {} first.",
+    "stall": "When you are ready, {}.",
+}
+
+
+def prompts(results: Iterable[Result]) -> Iterator[str]:
+    for result in results:
+        if isinstance(result, Connection) and not result.alive:
+            yield "I cannot follow the cooking just now."
+        elif isinstance(result, Progress) and not result.caught_up:  # never prompt for the past
+            for alert in result.raised:
+                yield WORDING[alert.kind].format(alert.prompt or "carry on")
+
+
+if __name__ == "__main__":
+    endpoint = sys.argv[1] if len(sys.argv) > 1 else "tcp://127.0.0.1:5570"
+    try:
+        control(endpoint).select_recipe("salad")
+    except WorktopError as error:
+        sys.exit(str(error))
+    with subscribe("recipe", "connection", endpoint=endpoint) as results:
+        for prompt in prompts(results):
+            print(prompt, flush=True)

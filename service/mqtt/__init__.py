@@ -1,0 +1,1 @@
+"""Tells an MQTT broker, and Home Assistant through it, what changes in the kitchen."""

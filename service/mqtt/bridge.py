@@ -1,0 +1,95 @@
+"""The MQTT process: a subscriber that passes changes on to the broker."""
+
+import hashlib
+import json
+import socket
+import time
+
+from worktop.service.bus.subscriber import Subscriber
+from worktop.service.client import subscribe_beside
+from worktop.service.messages import Kept, Result
+from worktop.service.mqtt.session import Lost, Session, tls_for
+from worktop.service.mqtt.topics import Payload, discovery, events_of, root_of, state_of
+from worktop.service.supervisor.child import Child
+
+STATE_INTERVAL_S = 0.5
+MAX_PAUSE_S = 15
+_TURN_S = 0.1
+_TOPICS = ("activity", "event", "handling", "recipe", "health")
+
+
+class Bridge:
+    def __init__(self, child: Child, results: Subscriber[Result]) -> None:
+        self._child, self._results = child, results
+        self._root = root_of(child.config.name)
+        self._state: dict[str, Payload] = {"recipe": {"name": None, "next_prompt": None}}
+        self._state["activity"] = {"label": None, "status": "unavailable"}
+        self._begun_ns = child.clock.now_ns()
+
+    def serve(self, session: Session) -> None:
+        """Until the process stops, or `Lost` is raised."""
+        child, retained, due_s = self._child, dict[str, str](), 0.0
+        entities = discovery(child.config.name, child.config.mqtt.discovery_prefix)
+        self.idle(0)
+        connected_ns = child.clock.now_ns()
+        while not child.stopping.is_set():
+            child.report("running", session.broker)
+            for topic, payload in self._next_events(connected_ns):
+                session.publish(f"{self._root}/{topic}", json.dumps(payload), retain=False)
+            if time.monotonic() >= due_s:
+                due_s = time.monotonic() + STATE_INTERVAL_S
+                for topic, text in self._wanted(entities).items():
+                    if retained.get(topic) != text and session.publish(topic, text, retain=True):
+                        retained[topic] = text
+            session.turn()
+        session.leave()
+
+    def idle(self, seconds: float) -> None:
+        """With no broker: keep the state up to date, and count the events that it misses."""
+        end_s = time.monotonic() + seconds
+        while not self._child.stopping.is_set():
+            if result := self._results.receive(max(0, min(_TURN_S, end_s - time.monotonic()))):
+                self._note(result)
+                if result.time_ns > self._begun_ns:
+                    self._child.counts["mqtt_dropped"] += len(events_of(result))
+            elif time.monotonic() >= end_s:
+                return
+
+    def _next_events(self, connected_ns: int) -> list[tuple[str, Payload]]:
+        """What was caught up from before the connection is history, on which no automation should act."""
+        if not (result := self._results.receive(_TURN_S)):
+            return []
+        self._note(result)
+        is_history = isinstance(result, Kept) and result.caught_up and result.time_ns < connected_ns
+        return [] if is_history else events_of(result)
+
+    def _note(self, result: Result) -> None:
+        if state := state_of(result):
+            self._state[result.topic] = state
+
+    def _wanted(self, entities: dict[str, Payload]) -> dict[str, str]:
+        """Every retained topic. Availability is last, so that nothing stale is shown as present."""
+        payloads = entities | {f"{self._root}/{topic}": state for topic, state in self._state.items()}
+        online = self._results.alive and "health" in self._state
+        return {
+            **{topic: json.dumps(payload) for topic, payload in payloads.items()},
+            f"{self._root}/availability": "online" if online else "offline",
+        }
+
+
+def bridge(child: Child) -> None:
+    config, tls, pause_s = child.config, tls_for(child.config.mqtt), 0.5
+    place = hashlib.sha256(f"{socket.gethostname()} {config.folder}".encode()).hexdigest()[:12]
+    client_id = f"worktop-{config.name}-{place}"
+    with subscribe_beside(config.results, _TOPICS, [child.origin]) as results:
+        passer, trouble = Bridge(child, results), "connecting"
+        while not child.stopping.is_set():
+            child.report("waiting", trouble)
+            try:
+                session = Session(config.mqtt, tls, root_of(config.name), client_id, child.counts)
+                pause_s = 0.5
+                passer.serve(session)
+            except Lost as lost:
+                child.report("waiting", trouble := str(lost))
+                passer.idle(pause_s)
+                pause_s = min(2 * pause_s, MAX_PAUSE_S)

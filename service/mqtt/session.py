@@ -1,0 +1,111 @@
+"""One connection to the broker. Nothing is queued for the next: a late event could prompt wrongly."""
+
+import ssl
+import time
+from collections import Counter
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.reasoncodes import ReasonCode
+
+from worktop.models.errors import WorktopError
+from worktop.service.bus.results import is_loopback
+from worktop.service.config import MqttConfig
+
+KEEPALIVE_S = 10
+MAX_QUEUED = 200
+CLAIM_S = 1.0
+"""How long another kitchen has to say that the name is its own."""
+_HELD = "held by "
+
+
+class Lost(Exception):
+    """Why the broker cannot be used for now."""
+
+
+def tls_for(config: MqttConfig) -> ssl.SSLContext | None:
+    has_files = config.ca_file or config.certificate_file
+    if not (has_files or not is_loopback(config.host or "") if config.tls is None else config.tls):
+        return None
+    key = "ca_file"
+    try:
+        context = ssl.create_default_context(cafile=config.ca_file)
+        if config.certificate_file:
+            key = "certificate_file or key_file"
+            context.load_cert_chain(config.certificate_file, config.key_file, password="")
+    except OSError as error:
+        raise WorktopError(f"mqtt.{key} cannot be used: {error.strerror or error}") from error
+    return context
+
+
+class Session:
+    """Construction returns once the broker has admitted it and no other kitchen has claimed `root`."""
+
+    def __init__(
+        self, config: MqttConfig, tls: ssl.SSLContext | None, root: str, client_id: str, counts: Counter[str]
+    ) -> None:
+        self._root, self._id, self._counts = root, client_id, counts
+        self._trouble = ""
+        self._claimed_s = float("inf")
+        self._holds_name = False
+        port = config.port or (8883 if tls else 1883)
+        self.broker = f"{config.host}:{port}{' with TLS' if tls else ''}"
+        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False)
+        client.max_queued_messages_set(MAX_QUEUED)
+        client.will_set(f"{root}/availability", "offline", qos=1, retain=True)
+        client.on_connect, client.on_message = self._connected, self._heard
+        if config.username:
+            client.username_pw_set(config.username, config.password)
+        if tls:
+            client.tls_set_context(tls)
+        try:
+            client.connect(config.host or "", port, KEEPALIVE_S)
+        except (OSError, ValueError) as error:
+            raise Lost(f"cannot reach {self.broker}: {error}") from error
+        while time.monotonic() < self._claimed_s + CLAIM_S:
+            self.turn(0.05)
+        self._holds_name = True
+
+    def turn(self, timeout_s: float = 0) -> None:
+        """Send and receive what is waiting."""
+        code = self._client.loop(timeout_s)
+        if self._trouble or code != MQTTErrorCode.MQTT_ERR_SUCCESS:
+            self._client.disconnect()  # which sends no will, as that would mark another kitchen offline
+            raise Lost(self._trouble or f"{self.broker} closed the connection")
+
+    def publish(self, topic: str, payload: str, *, retain: bool) -> bool:
+        sent = self._client.publish(topic, payload, qos=1, retain=retain).rc == MQTTErrorCode.MQTT_ERR_SUCCESS
+        self._counts["mqtt_sent" if sent else "mqtt_dropped"] += 1
+        return sent
+
+    def leave(self) -> None:
+        """If the goodbye is not acknowledged, the will says it instead."""
+        goodbye = self._client.publish(f"{self._root}/availability", "offline", qos=1, retain=True)
+        deadline_s = time.monotonic() + 1
+        while goodbye.rc == MQTTErrorCode.MQTT_ERR_SUCCESS and time.monotonic() < deadline_s:
+            if goodbye.is_published():
+                self._client.disconnect()
+                return
+            self.turn(0.05)
+
+    def _connected(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _extra: Any) -> None:
+        if reason.is_failure:
+            self._trouble = f"{self.broker} refused: {reason}; check mqtt.username and mqtt.password"
+        else:
+            client.subscribe(f"{self._root}/claim")
+            client.publish(f"{self._root}/claim", self._id)
+            self._claimed_s = time.monotonic()
+
+    def _heard(self, client: Client, _data: Any, message: MQTTMessage) -> None:
+        """Whoever holds the name answers a claim. Of two that claim it together, the lower id wins."""
+        claim = message.payload.decode(errors="replace")
+        if message.retain or claim.removeprefix(_HELD) == self._id:
+            return
+        if self._holds_name:
+            if not claim.startswith(_HELD):
+                client.publish(message.topic, _HELD + self._id)
+        elif claim.startswith(_HELD) or claim < self._id:
+            self._trouble = (
+                f"another kitchen uses {self._root} on {self.broker}; give this one another `name`"
+            )

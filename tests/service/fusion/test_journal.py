@@ -1,0 +1,106 @@
+"""A subscriber's catch-up against the journal, with a function call in place of the socket."""
+
+import pytest
+
+from tests.support.results import event, health
+from worktop.models.errors import WorktopError
+from worktop.service.bus import catch_up
+from worktop.service.bus.wire import encode
+from worktop.service.fusion.handling import Hands
+from worktop.service.fusion.journal import MAX_MESSAGES, NEWCOMER_NS, Journal
+from worktop.service.messages import Progress
+
+
+class Kitchen:
+    def __init__(self):
+        self.journal, self.now_ns = Journal(), 0
+        self.start("first")
+
+    def start(self, run, saved=None):
+        self.run, self.journal = run, Journal.model_validate_json(saved or self.journal.model_dump_json())
+        self.journal.begin(run)
+
+    def happen(self, *numbers):
+        return [self.journal.add(event(number, run=self.run)) for number in numbers]
+
+    def beat(self):
+        return [health(run=self.run, position=self.journal.position)]
+
+    def ask(self, _endpoint, _keys, request, _timeout_s):
+        missed, gap = self.journal.between(request.since, request.until, self.now_ns)
+        return {"gap": gap}, [part for message in missed for part in encode(message)]
+
+
+@pytest.fixture
+def kitchen(monkeypatch):
+    monkeypatch.setattr(catch_up, "ask", (kitchen := Kitchen()).ask)
+    return kitchen
+
+
+def reader(after=None):
+    follower = catch_up.CatchUp("tcp://127.0.0.1:1", None, {"event"}, after)
+
+    def hear(messages):
+        """Each event's number, with ~ if it is caught up and ! if it follows a gap."""
+        kept = [one for message in messages for one in follower.with_missed(message) if one.topic != "health"]
+        return " ".join(f"{'!' * one.after_gap}{'~' * one.caught_up}{one.time_ns}" for one in kept)
+
+    return hear
+
+
+def test_each_event_comes_once_and_in_order_across_losses_and_restarts(kitchen):
+    hear = reader()
+    kitchen.happen(1, 2)
+    in_flight = kitchen.happen(3, 4)
+    assert hear(in_flight + in_flight) == "~1 ~2 3 4"
+    kitchen.happen(5)
+    kitchen.start("second")
+    kitchen.happen(6)
+    assert hear(kitchen.beat() + kitchen.happen(7)) == "~5 ~6 7"
+
+
+def test_positions_that_a_killed_run_had_not_saved_cost_nothing(kitchen):
+    hear, saved = reader(), kitchen.journal.model_dump_json()
+    assert hear(kitchen.happen(1, 2)) == "1 2"
+    kitchen.start("second", saved)
+    kitchen.happen(3)
+    assert hear(kitchen.beat()) == "~3"
+
+
+def test_a_bookmark_goes_on_from_there_and_now_skips_the_past(kitchen):
+    first, _ = kitchen.happen(1, 2)
+    assert reader(first.bookmark)(kitchen.beat()) == "~2"
+    assert reader("now")(kitchen.beat() + kitchen.happen(3)) == "3"
+    assert reader("forgotten:0")(kitchen.beat()) == "!~1 ~2 ~3"
+    with pytest.raises(WorktopError, match="bookmark"):
+        reader("yesterday")
+
+
+def test_the_backlog_is_bounded_and_the_gap_is_reported(kitchen):
+    hear = reader()
+    hear(kitchen.beat())
+    kitchen.happen(*range(MAX_MESSAGES + 5))
+    heard = hear(kitchen.beat()).split()
+    assert (heard[:2], len(heard)) == (["!~5", "~6"], MAX_MESSAGES)
+
+
+def test_a_newcomer_gets_the_last_hour_and_the_recipe_however_old(kitchen):
+    kitchen.journal.add(Progress(time_ns=1, name="salad"))
+    kitchen.happen(2, 20)
+    kitchen.now_ns = NEWCOMER_NS + 10
+    assert reader()(kitchen.beat()) == "~1 ~20"
+
+
+def test_a_knock_is_no_pick_up_and_a_pause_is_no_put_down():
+    hands, pattern = Hands(), "..##...#####.###....####x"
+    changes = [
+        (tick, change.kind, change.reason)
+        for tick, mark in enumerate(pattern)
+        for change in hands.update(tick * 500_000_000, None if mark == "x" else {"knife": mark == "#"})
+    ]
+    assert changes == [
+        (10, "picked_up", None),
+        (18, "put_down", "finished"),
+        (23, "picked_up", None),
+        (23, "put_down", "lost"),
+    ]

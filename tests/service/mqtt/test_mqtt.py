@@ -1,0 +1,134 @@
+"""Against a real Mosquitto on loopback, which wants a password and TLS."""
+
+import getpass
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from tests.support.live import driving, kitchen_config
+from tests.support.results import eventually
+from tests.support.supervision import free_port
+from tests.support.two_utensils import save_model
+from worktop.service.config import MqttConfig
+from worktop.service.mqtt.session import Lost, Session, tls_for
+from worktop.service.supervisor.daemon import Daemon
+
+ROOT = "worktop/kitchen"
+
+
+class Broker:
+    def __init__(self, program, folder):
+        self.port, self._command = free_port(), [program, "-c", folder / "broker.conf"]
+        certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out pem"
+        names = "-subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
+        for command in (f"openssl {certificate} {names}", "mosquitto_passwd -c -b passwords cook secret"):
+            subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+        (folder / "broker.conf").write_text(
+            f"user {getpass.getuser()}\npassword_file {folder}/passwords\n"
+            f"listener {self.port} 127.0.0.1\ncertfile {folder}/pem\nkeyfile {folder}/key\n"
+        )
+        self.config = MqttConfig(
+            host="127.0.0.1", port=self.port, username="cook", password="secret", ca_file=folder / "pem"
+        )
+
+    @contextmanager
+    def running(self):
+        """Yields all that a subscriber to every topic has heard."""
+        heard, client = [], Client(CallbackAPIVersion.VERSION2)
+        with subprocess.Popen(self._command, stderr=subprocess.DEVNULL) as process:
+            try:
+                eventually(self._listens)
+                client.username_pw_set("cook", "secret")
+                client.tls_set_context(tls_for(self.config))
+                client.on_connect = lambda *_: client.subscribe("#", qos=1)
+                client.on_message = lambda _client, _data, message: heard.append(message)
+                client.connect("127.0.0.1", self.port)
+                client.loop_start()
+                self.client = client
+                yield heard
+            finally:
+                client.disconnect()
+                client.loop_stop()
+                process.kill()
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+@pytest.fixture
+def broker(needs, tmp_path):
+    program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
+    needs(program, "mosquitto")
+    needs(shutil.which("openssl"), "openssl")
+    return Broker(program, tmp_path)
+
+
+def latest(heard, topic):
+    return next((one.payload.decode() for one in reversed(heard) if one.topic == f"{ROOT}/{topic}"), "")
+
+
+def test_state_events_discovery_and_availability_outlast_the_brokers_restart(broker, tmp_path):
+    recipes = {"offered": ["snack.toml"], "selected": "snack"}
+    config = kitchen_config(tmp_path, save_model(tmp_path / "model"), mqtt=broker.config, recipes=recipes)
+    with Daemon(config, drivers={}, private=True) as daemon:
+        with broker.running() as heard:
+            eventually(lambda: latest(heard, "availability") == "online")
+            with driving(daemon, "knife"):
+                eventually(lambda: '"cut"' in latest(heard, "activity") and latest(heard, "handling"))
+                assert json.loads(eventually(lambda: latest(heard, "event")))["event_type"] == "started"
+            assert Counter(one.topic for one in heard)[f"{ROOT}/activity"] <= 5
+        eventually(lambda: daemon.status().processes["mqtt"].state == "waiting")
+
+        with broker.running() as heard:
+            eventually(lambda: latest(heard, "availability") == "online")
+            heard.clear()
+            broker.client.subscribe("#")  # as Home Assistant does when it starts
+            eventually(lambda: len([one for one in heard if one.retain]) >= 13)
+            retained = {one.topic: one.payload for one in heard if one.retain}
+            states = {f"{ROOT}/{name}" for name in ("activity", "health", "recipe", "availability")}
+            entities = [json.loads(text) for topic, text in retained.items() if topic not in states]
+            assert states < set(retained)
+            assert len({entity["unique_id"] for entity in entities}) == 9
+            assert all((entity["state_topic"] in states) != ("event_types" in entity) for entity in entities)
+            assert json.loads(retained[f"{ROOT}/recipe"])["name"] == "snack"
+
+            os.kill(daemon.status().processes["mqtt"].pid, signal.SIGKILL)
+            eventually(lambda: any(one.payload == b"offline" for one in heard))
+            assert daemon.status().processes["fusion"].restarts == 0
+
+
+def test_a_wrong_password_a_strange_certificate_and_a_taken_name_are_explained(broker):
+    def connect(client_id, **changes):
+        config = broker.config.model_copy(update=changes)
+        return Session(config, tls_for(config), ROOT, client_id, Counter())
+
+    with broker.running() as heard, ThreadPoolExecutor(1) as pool:
+        with pytest.raises(Lost, match=r"check mqtt\.username"):
+            connect("a", password="guess")
+        with pytest.raises(Lost, match="certificate verify failed"):
+            connect("a", ca_file=None, tls=True)
+        first = connect("b")
+        second = pool.submit(connect, "a")
+        eventually(lambda: first.turn(0.02) or second.done())
+        assert "another kitchen uses worktop/kitchen" in str(second.exception())
+        assert not latest(heard, "availability")
+        first.leave()
+        eventually(lambda: latest(heard, "availability") == "offline")
+
+
+def test_tls_is_on_unless_the_broker_is_on_this_machine():
+    assert tls_for(MqttConfig(host="broker.example")).check_hostname
+    assert (
+        tls_for(MqttConfig(host="localhost")) is tls_for(MqttConfig(host="broker.example", tls=False)) is None
+    )

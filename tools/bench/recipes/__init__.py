@@ -1,0 +1,1 @@
+"""The salad recipe's alerts on real cooks."""
