@@ -6,27 +6,20 @@ import pytest
 
 from tests.support.cli import worktop
 from worktop.models.settings import Settings
+from worktop.models.training.workshop import Workshop
 from worktop.tools.bench import wrists
 from worktop.tools.bench.localization import line_up
+from worktop.tools.bench.salads import salad_recordings
 from worktop.tools.importers.files import import_files
 
 pytestmark = pytest.mark.data
 
 
 def test_real_salads_of_unseen_cooks_are_recognized(data, tmp_path):
-    for accel in sorted(data.glob("50salads/5hz/*.accel.csv")):
-        name = accel.name[:4]
-        folder = tmp_path / ("test" if int(name[:2]) % 4 == 0 else "train")
-        import_files(
-            folder / f"{name}.mcap",
-            accel=accel,
-            labels=accel.with_name(f"{name}.labels.csv"),
-            subject=name[:2],
-        )
-    worktop("train", tmp_path / "train", "-o", tmp_path / "model")
-    scores = json.loads(
-        worktop("evaluate", tmp_path / "test", "--model", tmp_path / "model", "--json").stdout
-    )
+    salads = salad_recordings(data, tmp_path, Workshop(tmp_path, jobs=1))
+    unseen = [path for path in salads if int(path.stem[:2]) % 4 == 0]
+    worktop("train", *sorted(set(salads) - set(unseen)), "-o", tmp_path / "model")
+    scores = json.loads(worktop("evaluate", *unseen, "--model", tmp_path / "model", "--json").stdout)
     assert scores["f"] >= 0.72
     assert not scores["simulated"]
 

@@ -1,6 +1,5 @@
 """A clip is one window: its class is what the pipeline says at its last frame."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +22,7 @@ from worktop.models.training.plan import Plan, plan_for
 from worktop.models.training.trace import Trace
 from worktop.models.training.train import perceive
 from worktop.models.training.workshop import Workshop
+from worktop.service.files import digest_of
 from worktop.tools.clips.folder import Clip
 
 RIG = Rig(camera=Camera())
@@ -77,15 +77,10 @@ def _example(clip: Clip) -> Example:
         subject=clip.subject or str(clip.path),
         rig=RIG,
         labels=[Interval(0, 1, clip.label)],  # until its length is known
-        fingerprint=partial(_digest, clip.path.absolute()),
+        fingerprint=partial(digest_of, clip.path.absolute()),
         inputs=partial(read_video, clip.path.absolute()),
         locations=partial(iter, ()),
     )
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _seen_ns(trace: Trace) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Recordings and their folds, as training takes them."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from worktop.models.evaluation.folds import MADE_FOLDS, check_folds, make_folds
 from worktop.models.settings import REFERENCE_WIDTH_PX
 from worktop.models.training.example import Example, Locations
 from worktop.service.config import Config
+from worktop.service.files import digest_of
 from worktop.service.messages import Frame
 from worktop.service.recordings import Recording
 from worktop.service.tables import read_table
@@ -33,7 +33,7 @@ def example_of(recording: Recording, config: Config) -> Example:
         subject=recording.subject or recording.name,
         rig=config.adjust(recording.rig),
         labels=recording.labels,
-        fingerprint=partial(_digest, recording.path),
+        fingerprint=partial(digest_of, recording.path),
         inputs=recording.inputs,
         locations=partial(_locations, recording),
     )
@@ -62,11 +62,6 @@ def read_folds(path: Path, examples: Sequence[Example]) -> list[str]:
     except WorktopError as error:
         raise WorktopError(f"{path}: {error}") from error
     return dealt
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _locations(recording: Recording) -> Iterator[tuple[int, Locations]]:

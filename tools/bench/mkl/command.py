@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from worktop.models.errors import WorktopError
+from worktop.tools.bench.options import DataOption
 
 
 class Part(StrEnum):
@@ -17,21 +18,21 @@ class Part(StrEnum):
 
 
 def mkl(
-    data: Annotated[Path | None, typer.Option(help="Holds `utd-mhad` and `jpl-interaction`.")] = None,
+    data: DataOption = Path("data"),
     part: Annotated[list[Part] | None, typer.Option(help="Run only this part; may be repeated.")] = None,
 ) -> None:
     """Compare motion features, kernels and multiple kernel learning on real video, and time them."""
     from threadpoolctl import threadpool_limits
 
     from worktop.tools.bench.mkl import costs, gestures, jpl
-    from worktop.tools.learning.workshop import users_workshop
+    from worktop.tools.bench.scratch import bench_workshop
 
     parts = [each for each in Part if each in (part or Part)]
-    videos, histograms = ((data or Path()) / name for name in (gestures.VIDEOS, jpl.HISTOGRAMS))
+    videos, histograms = (data / name for name in (gestures.VIDEOS, jpl.HISTOGRAMS))
     for needing, path in ((Part.GESTURES, videos), (Part.JPL, histograms)):
         if needing in parts and not path.exists():
             raise WorktopError(f"{path} is missing; give --data the folder of public data sets")
-    with threadpool_limits(1), users_workshop(1) as workshop:
+    with threadpool_limits(1), bench_workshop(None, jobs=1) as (_, workshop):
         reports = {
             Part.TRAINING: costs.training,
             Part.GESTURES: lambda: gestures.report(videos, workshop),

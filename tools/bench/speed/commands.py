@@ -9,9 +9,10 @@ from pathlib import Path
 
 from worktop.drivers.simulator import Meal
 from worktop.models.errors import WorktopError
+from worktop.models.training.workshop import Workshop
 from worktop.service.recordings import Compression
+from worktop.tools.bench.salads import SALADS, salad_recordings
 from worktop.tools.bench.table import markdown_table
-from worktop.tools.importers.files import import_files
 from worktop.tools.simulation import RIG, record_scene
 
 _FELT = RIG.model_copy(update={"camera": None})
@@ -81,17 +82,8 @@ def _others(data: Path, scratch: Path) -> Iterator[tuple[str, str]]:
         _timed(folder, "train", *paths, "-o", folder / "model", "--force"),
     )
     yield from _on_one(folder, paths[0], folder / "model", f"{meals[0].duration_s:.0f} s of video")
-    salads = [
-        import_files(
-            scratch / "salads" / f"{path.name[:4]}.mcap",
-            accel=path,
-            labels=path.with_name(f"{path.name[:4]}.labels.csv"),
-            subject=path.name[:2],
-            force=True,
-        ).path
-        for path in sorted(data.glob("50salads/5hz/*.accel.csv"))
-    ]
-    if salads:
+    if (data / SALADS).is_dir():
+        salads = salad_recordings(data, scratch, Workshop(scratch / "cache", jobs=1))
         yield (
             f"`train`, {len(salads)} real salads",
             _timed(folder, "train", *salads, "-o", folder / "salads", "--force"),
