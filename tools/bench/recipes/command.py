@@ -12,9 +12,9 @@ def recipes(
 ) -> None:
     """Count the salad recipe's false alerts on real cooks, and how often it reports a step cut out."""
     from worktop.service.supervisor.runtime import fresh_directory
-    from worktop.tools.bench.recipes.salads import import_salads, report
+    from worktop.tools.bench.recipes.salads import report
+    from worktop.tools.bench.salads import real_salads
     from worktop.tools.learning.workshop import users_workshop
 
     with fresh_directory() as folder, users_workshop(jobs) as workshop:
-        salads = data / "50salads"
-        print(report(import_salads(salads / "5hz", folder), salads / "folds.csv", workshop), end="")
+        print(report(*real_salads(data, folder, workshop), workshop), end="")

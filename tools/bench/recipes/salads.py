@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from pathlib import Path
 
-from worktop.models.errors import WorktopError
 from worktop.models.evaluation.evaluate import held_out_models
 from worktop.models.model import Model
 from worktop.models.training.example import Example
@@ -16,8 +14,6 @@ from worktop.models.training.workshop import Workshop
 from worktop.service.messages import Alert
 from worktop.tools.bench.recipes.trials import KITCHEN, alerts_in, deadline_ns, results_of, without
 from worktop.tools.bench.table import markdown_table
-from worktop.tools.importers.files import import_files
-from worktop.tools.learning.examples import load_examples, read_folds
 
 CUT_OUT = ("add_oil", "add_pepper", "peel_cucumber")
 
@@ -30,20 +26,10 @@ class Trial:
     """For each step that was cut out, whether it was reported as left out in time."""
 
 
-def import_salads(source: Path, folder: Path) -> list[Example]:
-    if not (tables := sorted(source.glob("*.accel.csv"))):
-        raise WorktopError(f"{source} has no salads; give --data the folder of public data sets")
-    for accel in tables:
-        name = accel.name.removesuffix(".accel.csv")
-        labels = accel.with_name(f"{name}.labels.csv")
-        import_files(folder / f"{name}.mcap", accel=accel, labels=labels, subject=name.partition("-")[0])
-    return load_examples([folder], KITCHEN)
-
-
-def models_for(salads: Sequence[Example], folds: Path, workshop: Workshop) -> list[Model]:
+def models_for(salads: Sequence[Example], folds: Sequence[str], workshop: Workshop) -> list[Model]:
     plan = plan_for(salads, KITCHEN.settings())
     traces = perceive(salads, plan.settings, plan.features, workshop)
-    return held_out_models(traces, read_folds(folds, salads), plan, workshop)
+    return held_out_models(traces, folds, plan, workshop)
 
 
 def trial_of(salad: Example, model: Model, true_labels: bool) -> Trial:
@@ -60,7 +46,7 @@ def trial_of(salad: Example, model: Model, true_labels: bool) -> Trial:
     return Trial({(alert.kind, alert.step) for alert in whole}, reported)
 
 
-def report(salads: Sequence[Example], folds: Path, workshop: Workshop) -> str:
+def report(salads: Sequence[Example], folds: Sequence[str], workshop: Workshop) -> str:
     pairs = list(zip(salads, models_for(salads, folds, workshop), strict=True))
     true, predicted = (
         workshop.map("following the recipe", trial_of, [(*pair, true_labels) for pair in pairs])
