@@ -15,7 +15,7 @@ from worktop.models.errors import WorktopError
 from worktop.models.inputs import NS_PER_S, nanoseconds
 from worktop.service import Activity, Result, Subscriber, subscribe
 from worktop.service.clock import Clock
-from worktop.service.config import Config, RecipesConfig, ResultsConfig
+from worktop.service.config import Config, MqttConfig, RecipesConfig, ResultsConfig
 from worktop.service.dashboard.link import Link
 from worktop.service.supervisor.daemon import Daemon
 from worktop.service.supervisor.runtime import fresh_directory
@@ -61,6 +61,7 @@ def simulated_daemon(
     """A daemon, yet to be started, with the simulator for its devices; and when the first meal begins.
 
     The pseudo-terminal is private to this daemon, so no other can take the simulator for a live kitchen.
+    MQTT is off, since a home's automations would act on it.
     """
     if not config.camera and not config.utensils:
         raise WorktopError("no sensor is configured; add [camera] or [utensils]")
@@ -72,14 +73,10 @@ def simulated_daemon(
     start_ns = Clock().now_ns() + nanoseconds(_START_UP_S)
     with fresh_directory() as directory:
         receiver = config.receiver.model_copy(update={"port": str(directory / "receiver")})
-        config, arguments = (
-            config.model_copy(update={"receiver": receiver}),
-            {**arguments, "start_ns": start_ns},
-        )
-        yield (
-            Daemon(config, drivers=drivers, origin="simulated", arguments=arguments, private=private),
-            start_ns,
-        )
+        config = config.model_copy(update={"receiver": receiver, "mqtt": MqttConfig()})
+        arguments = {**arguments, "start_ns": start_ns}
+        daemon = Daemon(config, drivers=drivers, origin="simulated", arguments=arguments, private=private)
+        yield daemon, start_ns
 
 
 def run_demo(cook: int, take: int, seconds: float | None, *, browser: bool) -> None:

@@ -1,17 +1,18 @@
 """Runs one analysis at a time, only while a browser waits for it, and remembers the last few."""
 
 import asyncio
+import os
+import select
 import sys
 import threading
-from asyncio.subprocess import PIPE
 from collections.abc import AsyncGenerator
-from contextlib import suppress
+from subprocess import PIPE, Popen
 
 from worktop.service.dashboard.library import analysis
 
 _REMEMBERED = 4
-_MAX_LINE_BYTES = 16 * 2**20
-_TURN_S = 0.3
+_PIECE_BYTES = 2**16
+_TURN_S = 0.05
 _DONE = b'{"done":true}\n'
 
 
@@ -27,26 +28,25 @@ class Analyst:
         if key in self._finished:
             yield self._finished[key]
             return
+        found = b""
         async with self._busy:
-            command = (sys.executable, "-P", "-m", analysis.__name__)
-            worker = await asyncio.create_subprocess_exec(
-                *command, stdin=PIPE, stdout=PIPE, limit=_MAX_LINE_BYTES
-            )
-            assert worker.stdin and worker.stdout
-            lines: list[bytes] = []
-            try:
-                # Only what the file states, since the rest must not override a recording's own geometry.
-                worker.stdin.write(task.model_dump_json(exclude_unset=True).encode())
-                worker.stdin.close()
-                while not worker.stdout.at_eof() and not self._stopping.is_set():
-                    with suppress(TimeoutError):
-                        if line := await asyncio.wait_for(worker.stdout.readline(), _TURN_S):
-                            lines.append(line)
-                            yield line
-            finally:
-                with suppress(ProcessLookupError):
+            with Popen([sys.executable, "-P", "-m", analysis.__name__], stdin=PIPE, stdout=PIPE) as worker:
+                assert worker.stdin and worker.stdout
+                try:
+                    # Only what the file states, since the rest must not override a recording's own geometry.
+                    worker.stdin.write(task.model_dump_json(exclude_unset=True).encode())
+                    worker.stdin.close()
+                    while not self._stopping.is_set():
+                        if not select.select([worker.stdout], [], [], 0)[0]:
+                            await asyncio.sleep(_TURN_S)
+                        elif piece := os.read(worker.stdout.fileno(), _PIECE_BYTES):
+                            found += piece
+                            yield piece
+                        else:
+                            break
+                finally:
                     worker.kill()
-        if lines[-1:] == [_DONE]:
-            self._finished[key] = b"".join(lines)
+        if found.endswith(_DONE):
+            self._finished[key] = found
             if len(self._finished) > _REMEMBERED:
                 del self._finished[next(iter(self._finished))]

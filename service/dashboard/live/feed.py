@@ -53,7 +53,7 @@ class Feed(threading.Thread):
         ):
             while not self._closing.is_set():
                 for socket in zmq.select([tap, tracks], [], [], _POLL_MS / 1000)[0]:
-                    parts = socket.recv_multipart()  # type: ignore[union-attr]
+                    parts = socket.recv_multipart()
                     with suppress(wire.Malformed):
                         self._keep(wire.decode(sensors.decode_tap(parts).parts if socket is tap else parts))
                 while result := results.receive(0):

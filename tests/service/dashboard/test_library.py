@@ -1,14 +1,17 @@
 import json
 import random
+import signal
+import subprocess
 
 import numpy as np
 import pytest
 
-from tests.support.dashboard import START_NS, brightening, call, served
+from tests.support.dashboard import START_NS, brightening, call, opened, served, until
 from tests.support.recordings import S, text_file
 from worktop.models.labels import UNLABELLED, Interval, classes_at
 from worktop.service.bus.payloads import frame_of
 from worktop.service.config import load_config
+from worktop.service.dashboard.library import analyst
 from worktop.service.dashboard.library.index import Index
 from worktop.service.dashboard.library.review import reviewed_spans
 from worktop.service.recordings import Recording, read_labels
@@ -128,3 +131,17 @@ def test_movement_is_shown_even_if_the_model_is_unfit(tmp_path):
         first, last = map(json.loads, call(link, f"{LUNCH}/analysis").splitlines())
     assert max(first["movement"]["levels"]["knife"]) == 15  # |(0.25, -0.5, 1)| = 1.146
     assert "bad.model" in last["error"]
+
+
+def test_an_analysis_ends_when_its_browser_leaves(link, monkeypatch):
+    workers = []
+
+    def never_finishing(*arguments, **options):
+        workers.append(subprocess.Popen(*arguments, **options))
+        workers[0].send_signal(signal.SIGSTOP)
+        return workers[0]
+
+    monkeypatch.setattr(analyst, "Popen", never_finishing)
+    with opened(link, f"{LUNCH}/analysis"):
+        until(lambda: workers)
+    assert until(lambda: workers[0].returncode) == -signal.SIGKILL
