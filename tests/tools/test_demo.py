@@ -1,10 +1,15 @@
 import re
+import socket
+from contextlib import ExitStack, suppress
 
 from tests.support.cli import worktop
 
 
-def test_the_demo_prints_its_dashboard_and_takes_no_fixed_port(tmp_path):
-    printed = worktop("demo", "--seconds", "0.5", "--no-browser", cwd=tmp_path).stdout
+def test_the_demo_prints_its_dashboard_and_gives_way_to_a_running_daemon(tmp_path):
+    with ExitStack() as stack:
+        with suppress(OSError):  # or a daemon has it already
+            stack.enter_context(socket.create_server(("127.0.0.1", 5570)))
+        printed = worktop("demo", "--seconds", "0.5", "--no-browser", cwd=tmp_path).stdout
     assert re.search(r"^Dashboard: http://127\.0\.0\.1:\d+/#token=[\w-]{32}$", printed, re.MULTILINE)
     assert re.search(r"true \w+ +recognized \w+", printed)
     assert "Results are on ipc://" in printed

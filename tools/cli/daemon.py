@@ -53,7 +53,7 @@ def record(
     except ValidationError as error:
         raise WorktopError(f"--subject: {explain(error)}") from error
     log_to_stderr()
-    if found := _find_daemon(config):
+    if found := find_daemon(config):
         directory, daemon = found
         lost = record_file(
             lambda arguments: attached_recorder(directory, arguments),
@@ -72,7 +72,7 @@ def status(config: ConfigOption = None, json: JsonOption = False) -> None:
     """Show a running daemon's processes, sensors, rates, drops and last errors."""
     from worktop.service.supervisor.summary import summarize
 
-    found = _find_daemon(config)
+    found = find_daemon(config)
     if found is None:
         raise WorktopError("no daemon is running for this kitchen; `worktop run` starts one")
     typer.echo(found[1].model_dump_json() if json else summarize(found[1]))
@@ -87,7 +87,7 @@ def _kitchen_with_sensors(path: Path | None) -> "Config":
     return config
 
 
-def _find_daemon(path: Path | None) -> "tuple[Path, DaemonStatus] | None":
+def find_daemon(path: Path | None) -> "tuple[Path, DaemonStatus] | None":
     """The configured kitchen's daemon; with no configuration at hand, the only one that is running."""
     from worktop.service.config import DEFAULT_PATH, load_config
     from worktop.service.supervisor.status import running_daemons

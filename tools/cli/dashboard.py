@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from worktop.models.errors import WorktopError
-from worktop.tools.cli.daemon import _find_daemon
+from worktop.tools.cli.daemon import find_daemon
 from worktop.tools.cli.options import ConfigOption, ModelOption
 
 BrowserOption = Annotated[bool, typer.Option(help="Open the dashboard in a browser, if there is a display.")]
@@ -33,7 +33,7 @@ def dashboard(
         return
     if model or port:
         raise WorktopError("--model and --port go with a folder; a daemon takes both from its configuration")
-    if not (found := _find_daemon(config)):
+    if not (found := find_daemon(config)):
         raise WorktopError("no daemon is running; start one, or name a folder of recordings to label")
     directory, status = found
     if not (link := Link.kept_in(directory)):

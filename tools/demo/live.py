@@ -1,5 +1,6 @@
 """Runs the daemon on a simulated meal, and shows what it recognizes beside what is true."""
 
+import socket
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -14,8 +15,9 @@ from worktop.drivers.simulator import UTENSILS, Meal
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import NS_PER_S, nanoseconds
 from worktop.service import Activity, Result, Subscriber, subscribe
+from worktop.service.bus.requests import PORT_OFFSET
 from worktop.service.clock import Clock
-from worktop.service.config import Config, MqttConfig, RecipesConfig, ResultsConfig
+from worktop.service.config import DEFAULT_ENDPOINT, Config, MqttConfig, RecipesConfig, ResultsConfig
 from worktop.service.dashboard.link import Link
 from worktop.service.supervisor.daemon import Daemon
 from worktop.service.supervisor.runtime import fresh_directory
@@ -83,8 +85,7 @@ def run_demo(cook: int, take: int, seconds: float | None, *, browser: bool) -> N
     console = Console(highlight=False, soft_wrap=True, markup=False)
     meal = Meal(cook, take)
     with fresh_directory() as directory:
-        # No fixed port, so that the kitchen's own daemon can run, start or restart meanwhile.
-        endpoint = f"ipc://{directory / 'results'}"
+        endpoint = DEFAULT_ENDPOINT if _usual_ports_are_free() else f"ipc://{directory / 'results'}"
         results, recipes = ResultsConfig(endpoint=endpoint), RecipesConfig(selected="salad")
         config = KITCHEN.model_copy(update={"model": MODEL, "results": results, "recipes": recipes})
         console.print(f"Simulated cook {cook}. Results are on {endpoint}; Ctrl-C stops.")
@@ -102,6 +103,17 @@ def run_demo(cook: int, take: int, seconds: float | None, *, browser: bool) -> N
     if comparison.total:
         share = comparison.agreed / comparison.total
         console.print(f"The label was right in {share:.0%} of {comparison.total} simulated frames.")
+
+
+def _usual_ports_are_free() -> bool:
+    """If so, `worktop watch` and a first subscriber find the demo with no options."""
+    port = int(DEFAULT_ENDPOINT.rpartition(":")[2])
+    try:
+        for offset in (0, PORT_OFFSET):
+            socket.create_server(("127.0.0.1", port + offset)).close()
+    except OSError:
+        return False
+    return True
 
 
 def _open_dashboard(daemon: Daemon, console: Console, browser: bool) -> None:
