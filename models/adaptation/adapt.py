@@ -8,7 +8,7 @@ from worktop.models.adaptation.methods import Adaptation, adapted, cooks_sample,
 from worktop.models.errors import WorktopError
 from worktop.models.evaluation.evaluate import Evaluation, check_suits, judge
 from worktop.models.features import sensors_needed
-from worktop.models.labels import NULL
+from worktop.models.labels import NULL, classes_named
 from worktop.models.model import Model
 from worktop.models.training.example import Example
 from worktop.models.training.train import perceive
@@ -70,7 +70,7 @@ def _check(model: Model, examples: Sequence[Example], how: Adaptation, others: S
     for example in (*examples, *others):
         if needs not in example.rig.sensors:
             raise WorktopError(f"{example.name} has {example.rig.sensors}, but the model learns from {needs}")
-        if unknown := {interval.label for interval in example.labels} - {NULL, *model.classes}:
+        if unknown := classes_named(example.labels) - {NULL, *model.classes}:
             raise WorktopError(
                 f"{example.name}: the model has no class {min(unknown)!r}; "
                 f"use its own labels ({', '.join(model.classes)}), or train a new model"

@@ -9,7 +9,7 @@ from worktop.models.evaluation.folds import check_folds
 from worktop.models.evaluation.locations import location_errors, location_scores
 from worktop.models.evaluation.outcome import Outcome, outcome_of
 from worktop.models.evaluation.scores import by_class, confusion, scores
-from worktop.models.labels import NULL
+from worktop.models.labels import NULL, classes_named
 from worktop.models.model import Model
 from worktop.models.settings import Settings
 from worktop.models.training.example import Example
@@ -92,7 +92,7 @@ def check_suits(model: Model, examples: Sequence[Example]) -> None:
 
 def judge(models: Sequence[Model], traces: Sequence[Trace], workshop: Workshop) -> Evaluation:
     """Each trace under its own model."""
-    named = {interval.label for trace in traces for interval in trace.example.labels}
+    named = classes_named(interval for trace in traces for interval in trace.example.labels)
     classes = tuple(sorted(named.union({NULL}, *(model.classes for model in models))))
     tasks = [(model, trace, classes) for model, trace in zip(models, traces, strict=True)]
     outcomes = [outcome for outcome in workshop.map("recognizing", outcome_of, tasks) if len(outcome.truth)]
