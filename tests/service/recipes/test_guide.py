@@ -8,6 +8,7 @@ from worktop.service.recipes.guide import Guide, Place, configured_guide
 from worktop.service.recipes.recipe import SHIPPED, read_recipe
 
 SALAD = read_recipe(SHIPPED["salad"])
+SALAD.steps["cut"] = SALAD.steps["cut"].model_copy(update={"count": 2})
 CLASSES = ("null", *SALAD.steps)
 PREPARED = ("add_oil", "add_pepper", "peel_cucumber", "cut", "place", "cut", "mix_ingredients")
 TICK_NS = 500_000_000
