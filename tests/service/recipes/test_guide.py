@@ -75,7 +75,7 @@ def test_steps_are_under_way_then_done_and_open_the_next():
     cook = Cook().does("add_oil")
     assert (cook.state("add_oil"), cook.progress.next) == (
         "under_way",
-        ["add_pepper", "peel_cucumber", "cut"],
+        ["add_pepper", "peel_cucumber", "cut", "place"],
     )
     assert "mix_dressing" in cook.does("null").progress.next
     assert cook.state("add_oil") == "done"

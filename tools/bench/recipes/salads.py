@@ -53,7 +53,7 @@ def report(salads: Sequence[Example], folds: Sequence[str], workshop: Workshop) 
         for true_labels in (True, False)
     )
     false = Counter(alert for t, p in zip(true, predicted, strict=True) for alert in p.alerts - t.alerts)
-    rows: list[list[object]] = [
+    rows: list[Sequence[object]] = [
         ["Alerts in whole salads", *(sum(len(trial.alerts) for trial in arm) for arm in (true, predicted))],
         ["False alerts a salad", "", f"{false.total() / len(salads):.2f}"],
         *(
