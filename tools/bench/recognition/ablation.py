@@ -33,8 +33,7 @@ def report(study: Study) -> str:
     for name, models in methods.items():
         evaluation = study.judged(models)
         scores = evaluation.summary()
-        late_s = evaluation.settings.features.look_ahead_s
-        delays = f"{scores['delay_median_s'] + late_s:.1f} / {scores['delay_p90_s'] + late_s:.1f}"
+        delays = f"{scores['delay_median_s']:.1f} / {scores['delay_p90_s']:.1f}"
         calibration = f"{scores['calibration_error']:.3f}"
         rows.append((name, *headline(scores), calibration, delays, f"{false_starts_an_hour(evaluation):.0f}"))
     examples, folds = study.salads

@@ -28,7 +28,7 @@ def report(study: Study) -> str:
         "The delay includes the look-ahead.",
         ("Look-ahead (s)", "f", "Accuracy", "Edit", "Median delay (s)"),
         [
-            (value, *headline(point), f"{point['delay_median_s'] + value:.1f}")
+            (value, *headline(point), f"{point['delay_median_s']:.1f}")
             for value, point in zip(_LOOK_AHEADS_S, points, strict=True)
         ],
     )
