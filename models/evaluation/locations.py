@@ -1,28 +1,32 @@
 """Localization error, where the truth is known (thesis 7.1)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from worktop.models.arrays import Floats
+from worktop.models.moment import Moment
 from worktop.models.training.cache import cached_arrays, code_digest
+from worktop.models.training.example import Example
 from worktop.models.training.trace import Trace
 
 
 def location_errors(trace: Trace) -> Floats:
     """A row for each frame and utensil in view: the error (NaN with no estimate), and if it was in use."""
     key = (trace.path.name, code_digest("evaluation/locations"))
-    return cached_arrays(trace.path.parent, key, lambda: {"errors": _errors(trace)})["errors"]
+    return cached_arrays(
+        trace.path.parent, key, lambda: {"errors": errors_of(trace.example, trace.moments())}
+    )["errors"]
 
 
-def _errors(trace: Trace) -> Floats:
-    utensils = trace.example.rig.utensils
+def errors_of(example: Example, moments: Iterable[Moment]) -> Floats:
+    utensils = example.rig.utensils
     truths = {
         time_ns: np.array([places.get(name) or (np.nan, np.nan) for name in utensils])
-        for time_ns, places in trace.example.locations()
+        for time_ns, places in example.locations()
     }
     rows = [np.empty((0, 2))]
-    for moment in trace.moments() if truths and utensils else ():
+    for moment in moments if truths and utensils else ():
         if (truth := truths.get(moment.time_ns)) is not None:
             errors = np.hypot(*(moment.references[:, -1] - truth).T)
             rows.append(np.column_stack((errors, moment.in_use))[np.isfinite(truth[:, 0])])

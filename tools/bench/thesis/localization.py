@@ -1,31 +1,72 @@
 """Trackers, scorers, depth and re-initialization on simulated cooks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import get_args
+from itertools import tee
+from typing import NamedTuple, get_args
+from unittest.mock import patch
 
 import numpy as np
 
-from worktop.models.arrays import Floats
-from worktop.models.evaluation.locations import location_errors, location_scores
+from worktop.models.arrays import Floats, Picture
+from worktop.models.evaluation.locations import errors_of, location_scores
+from worktop.models.pipeline.perception import Perception
+from worktop.models.rig import Camera, Rig
 from worktop.models.settings import settings_for
 from worktop.models.settings.sensing import LocalizationSettings
+from worktop.models.tracking.flow import FLOWS, Farneback
 from worktop.models.training.example import Example
-from worktop.models.training.train import perceive
 from worktop.tools.bench.thesis.comparison import Bench, minutes, section
-from worktop.tools.bench.thesis.meals import FLOW_WIDTH_PX, WIDTH_PX, meals
-from worktop.tools.bench.thesis.published import ERRORS_PX, PLACES
+from worktop.tools.bench.thesis.meals import WIDTH_PX, meals
+from worktop.tools.bench.thesis.published import ERRORS_PX
 from worktop.tools.report.plots import error_plot
 
 _SURFACE = (0.0, 0.2, 1.0, 1.0)  # leaves out the cook's body, as the thesis does
+_FRAMES_APART = 16  # a variant tracks this far ahead of the moment that it has joined
 _RADII_PX = (25, 50, 100)
+
+
+class Variant(NamedTuple):
+    tracker: str = "grid"
+    scorer: str = "tdt"
+    depth: str = "fixed"
+    cropped: bool = True
+    restart: str = "nearest"
+
+    def perception(self, rig: Rig) -> Perception:
+        localization = {"scorer": self.scorer, "depth": self.depth, "restart": self.restart}
+        settings = settings_for(
+            "thesis", {"tracking": {"method": self.tracker}, "localization": localization}
+        )
+        camera = Camera(region=_SURFACE) if self.cropped else Camera()
+        return Perception(rig.model_copy(update={"camera": camera}), settings, {})
+
+
+class SharedFlow:
+    """Farnebäck's, remembering its last few answers."""
+
+    def __init__(self) -> None:
+        self._fields: dict[int, Floats] = {}
+
+    def __call__(self, before: Picture, after: Picture) -> Floats:
+        key = hash((before.tobytes(), after.tobytes()))
+        if key not in self._fields:
+            self._fields = {
+                **dict(list(self._fields.items())[-_FRAMES_APART:]),
+                key: Farneback()(before, after),
+            }
+        return self._fields[key]
 
 
 def sections(bench: Bench) -> Iterator[str]:
     examples = meals(bench, bench.cooks // 3, depth=True)
+    restarts = get_args(LocalizationSettings.model_fields["restart"].annotation)
+    variants = [Variant(*key) for key in ERRORS_PX] + [Variant(restart=restart) for restart in restarts]
+    variants = list(dict.fromkeys(variants))
+    by_meal = bench.workshop.map("locating", _errors, [(example, variants) for example in examples])
+    by_variant = dict(zip(variants, zip(*by_meal, strict=True), strict=True))
     rows = []
     for (tracker, scorer, depth, cropped), published in ERRORS_PX.items():
-        found = location_scores(_errors(bench, examples, tracker, cropped, scorer=scorer, depth=depth))
+        found = location_scores(by_variant[Variant(tracker, scorer, depth, cropped)])
         cells = (
             "{error_px:.0f} {median_error_px:.0f} {located_share:.0%}".format(**found).split()
             if found
@@ -35,14 +76,12 @@ def sections(bench: Bench) -> Iterator[str]:
     yield section(
         "Simulated: localization (Table 7.2)",
         f"Error in pixels of a frame 640 wide while a utensil is in use, over {minutes(examples)} of whole "
-        f"simulated meals. The thesis profile, but with dense flow (`grid`) on frames {FLOW_WIDTH_PX} px "
-        f"wide and KLT on frames {WIDTH_PX} px wide.",
+        f"simulated meals. The thesis profile, but on frames {WIDTH_PX} px wide.",
         ("Tracker", "Scorer", "Depth", "Region", "Mean", "Median", "Located", "Thesis mean"),
         rows,
     )
 
-    restarts = get_args(LocalizationSettings.model_fields["restart"].annotation)
-    errors = {r: np.concatenate(_errors(bench, examples, "grid", True, restart=r))[:, 0] for r in restarts}
+    errors = {name: np.concatenate(by_variant[Variant(restart=name)])[:, 0] for name in restarts}
     (bench.output / "restarts.png").write_bytes(error_plot(errors, "simulated: re-initialization"))
     yield section(
         "Simulated: re-initialization (Figure 7.4)",
@@ -53,18 +92,11 @@ def sections(bench: Bench) -> Iterator[str]:
     )
 
 
-def _errors(
-    bench: Bench, examples: Sequence[Example], tracker: str, cropped: bool, **localization: str
-) -> list[Floats]:
-    flow = {"width_px": WIDTH_PX if tracker == "klt" else FLOW_WIDTH_PX}
-    settings = settings_for(
-        "thesis", {"flow": flow, "tracking": {"method": tracker}, "localization": localization}
-    )
-    framed = [_framed(example, _SURFACE if cropped else (0.0, 0.0, 1.0, 1.0)) for example in examples]
-    traces = perceive(framed, settings, [PLACES], bench.workshop)
-    return bench.workshop.map("checking locations", location_errors, [(trace,) for trace in traces])
-
-
-def _framed(example: Example, region: tuple[float, ...]) -> Example:
-    camera = example.rig.camera and example.rig.camera.model_copy(update={"region": region})
-    return replace(example, rig=example.rig.model_copy(update={"camera": camera}))
+def _errors(example: Example, variants: Sequence[Variant]) -> list[Floats]:
+    """All variants see each frame in turn, so that its flow is computed once."""
+    flow = SharedFlow()
+    with patch.dict(FLOWS, farneback=lambda: flow):
+        perceptions = [variant.perception(example.rig) for variant in variants]
+    runs = map(Perception.run, perceptions, tee(example.inputs(), len(variants)))
+    moments = [[moment for moment, _ in step] for step in zip(*runs, strict=True)]
+    return [errors_of(example, column) for column in zip(*moments, strict=True)]

@@ -6,8 +6,7 @@ from worktop.tools.bench.meals import simulated_meals
 from worktop.tools.bench.thesis.comparison import Bench
 
 WIDTH_PX = 320
-FLOW_WIDTH_PX = 160
-"""Farnebäck flow then costs what DIS does, whose noise defeats the thesis's barely smoothed accelerations."""
+"""Farnebäck flow then costs a quarter. At half of this again, or with DIS, its noise defeats TDT."""
 
 
 def meals(bench: Bench, cooks: int, *, depth: bool) -> list[Example]:

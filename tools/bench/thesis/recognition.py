@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from worktop.models.evaluation.folds import make_folds
 from worktop.tools.bench.thesis.comparison import FIXED_FOREST, Bench, Comparison, minutes, section
-from worktop.tools.bench.thesis.meals import FLOW_WIDTH_PX, meals
+from worktop.tools.bench.thesis.meals import WIDTH_PX, meals
 from worktop.tools.bench.thesis.published import FORESTS, KERNEL_NAMES, KERNELS, PLACES, SVMS, forest_f
 
 _FOLDS = 3
 _SMALLER = {
-    "flow": {"width_px": FLOW_WIDTH_PX},
+    "flow": {"width_px": WIDTH_PX},
     "tracklets": {"grid_px": 10},
     "features": {"codebook_samples": 20_000, "codebook_restarts": 1},
     "classifier": {"samples": 1000},
@@ -23,7 +23,7 @@ def sections(bench: Bench) -> Iterator[str]:
     yield section(
         "Simulated: features under an SVM (Table 7.5)",
         f"{len(examples)} simulated cooks, {minutes(examples)}, in {_FOLDS} folds by cook. The thesis "
-        f"profile, but with flow on frames {FLOW_WIDTH_PX} px wide, tracklets 10 px apart, 1,000 training "
+        f"profile, but on frames {WIDTH_PX} px wide, tracklets 10 px apart, 1,000 training "
         "windows, and codebooks from one k-means of 20,000 tracklets.",
         ("Features", "Precision", "Recall", "f", "Thesis f"),
         [(" + ".join(names), *comparison.cells(names), f"{f:.2f}") for names, f in SVMS.items()],
