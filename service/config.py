@@ -209,7 +209,9 @@ def load_config(path: Path | None) -> Config:
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         folder = path.absolute().parent
-        return Config.model_validate({"folder": folder, **tables}, context={"folder": folder})
+        return Config.model_validate(
+            {"folder": folder, "recording": {}, **tables}, context={"folder": folder}
+        )
     except FileNotFoundError as error:
         raise WorktopError(f"{path}: no such configuration file; `worktop init` writes one") from error
     except ValidationError as error:

@@ -10,7 +10,7 @@ from worktop.tools.demo import MODEL
 
 MAX_BYTES = 3_000_000
 _COOKS = range(1, 9)
-_SMALL = {"classifier": {"samples": 2500}}
+_SMALL = {"classifier": {"samples": 2000}}
 
 if __name__ == "__main__":
     with bench_workshop(None, jobs=0) as (folder, workshop):

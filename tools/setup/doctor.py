@@ -41,6 +41,7 @@ def examine(path: Path, shake_s: float | None, say: Callable[[str], None]) -> It
     yield from _about("ports", _check_ports(config))
     yield from _about("disk", _check_disk(config))
     yield from _about("model", _check_model(config))
+    yield from _about("recipes", _check_recipes(config))
     if shake_s is not None:
         yield from _about("shake", device_checks.check_shakes(config, shake_s, say))
 
@@ -66,7 +67,9 @@ def _check_libraries() -> Iterator[Finding]:
 
 
 def _check_ports(config: Config) -> Iterator[Finding]:
+    from worktop.service.bus.requests import requests_endpoint
     from worktop.service.bus.results import Keyring, Publisher
+    from worktop.service.fusion.desk import bind_requests
     from worktop.tools.setup.listening import find_daemons
 
     daemons = find_daemons()
@@ -82,7 +85,8 @@ def _check_ports(config: Config) -> Iterator[Finding]:
         Keyring.of(config.results)
         yield Finding("ok", f"the daemon publishes on {config.results.endpoint}")
     else:
-        Publisher(config.results).close()
+        with Publisher(config.results) as publisher:
+            bind_requests(publisher, requests_endpoint(config.results.endpoint), secure=True)
         yield Finding("ok", f"{config.results.endpoint} is free for results")
 
 
@@ -108,6 +112,13 @@ def _check_disk(config: Config) -> Iterator[Finding]:
         )
     else:
         yield Finding("ok", f"{free_gb:.1f} GB is free for {recording.directory}")
+
+
+def _check_recipes(config: Config) -> Iterator[Finding]:
+    from worktop.service.recipes.guide import Place, configured_guide
+
+    configured_guide(config, Place())
+    yield Finding("ok", f"offered: {', '.join(config.recipes.offered) or 'none'}")
 
 
 def _check_model(config: Config) -> Iterator[Finding]:

@@ -49,6 +49,7 @@ def test_every_fault_is_listed_with_its_fix(kitchen, tmp_path):
         path = kitchen(
             'model = "broken.model"',
             "utensils.knife = 1",
+            'recipes.offered = ["tea.toml"]',
             f"metrics.port = {taken.getsockname()[1]}",
             'camera.openni_directory = "nowhere"',
             "recording = { enabled = true, min_free_gb = 1e9 }",
@@ -56,9 +57,9 @@ def test_every_fault_is_listed_with_its_fix(kitchen, tmp_path):
         kitchen.receiver.unplug()
         done = worktop("doctor", "-c", path, ok=False)
     found = [line for line in done.stdout.splitlines() if line.startswith("FAULT")]
-    fixes = ["libopenni2-0", "plug the receiver in", "metrics.port", "make room", "worktop train"]
+    fixes = ["libopenni2-0", "plug the receiver in", "metrics.port", "make room", "worktop train", "tea.toml"]
     assert all(fix in line for fix, line in zip(fixes, found, strict=True))
-    assert "5 faults" in done.stderr
+    assert "6 faults" in done.stderr
 
 
 def test_a_slow_and_blank_camera(kitchen, tmp_path):

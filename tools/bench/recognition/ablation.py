@@ -13,7 +13,7 @@ from worktop.models.model import Model
 from worktop.models.settings import settings_for
 from worktop.models.settings.learning import DecisionSettings
 from worktop.tools.bench.recognition.study import DEFAULT, STATISTICS, UNVARIED, Study, headline
-from worktop.tools.bench.thesis.comparison import minutes, section
+from worktop.tools.bench.table import minutes, section
 
 
 def report(study: Study) -> str:

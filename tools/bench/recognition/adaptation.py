@@ -3,7 +3,7 @@
 from worktop.models.adaptation.methods import Adaptation
 from worktop.models.evaluation.trial import run_trial
 from worktop.tools.bench.recognition.study import DEFAULT, Study, headline
-from worktop.tools.bench.thesis.comparison import section
+from worktop.tools.bench.table import section
 
 
 def report(study: Study) -> str:

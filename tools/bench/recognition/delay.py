@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from worktop.models.settings import settings_for
 from worktop.tools.bench.recognition.study import DEFAULT, Study, headline
-from worktop.tools.bench.thesis.comparison import section
+from worktop.tools.bench.table import section
 
 _LOOK_AHEADS_S = (0, 1, 2.5)
 

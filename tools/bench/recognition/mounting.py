@@ -12,7 +12,7 @@ from worktop.models.training.example import Example
 from worktop.service.config import Config
 from worktop.tools.bench.recognition.alterations import turned
 from worktop.tools.bench.recognition.study import DEFAULT, STATISTICS, UNVARIED, Study
-from worktop.tools.bench.thesis.comparison import section
+from worktop.tools.bench.table import section
 from worktop.tools.importers.files import import_files
 from worktop.tools.learning.examples import example_of
 

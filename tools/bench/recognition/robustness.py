@@ -23,7 +23,7 @@ from worktop.tools.bench.recognition.alterations import (
     with_dead,
 )
 from worktop.tools.bench.recognition.study import DEFAULT, UNVARIED, Study, headline
-from worktop.tools.bench.thesis.comparison import section
+from worktop.tools.bench.table import section
 
 _REPEATS = 3
 _MEALS_A_DAY = 5

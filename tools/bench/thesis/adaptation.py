@@ -9,7 +9,8 @@ from worktop.models.adaptation.methods import Adaptation
 from worktop.models.evaluation.trial import ARMS, run_trial
 from worktop.models.settings import settings_for
 from worktop.tools.bench.salads import real_salads
-from worktop.tools.bench.thesis.comparison import Bench, section
+from worktop.tools.bench.table import section
+from worktop.tools.bench.thesis.comparison import Bench
 from worktop.tools.bench.thesis.published import GAINS
 from worktop.tools.report.plots import trial_plot
 

@@ -14,7 +14,6 @@ from worktop.models.training.example import Example
 from worktop.models.training.plan import plan_for
 from worktop.models.training.train import perceive
 from worktop.models.training.workshop import Workshop
-from worktop.tools.bench.table import markdown_table
 
 FIXED_FOREST = {"name": "forest", "forest": {"depth": 12, "column_share": 1 / 3}}
 """For rows whose search would take too long."""
@@ -62,12 +61,3 @@ class Comparison:
         return settings_for(
             "thesis", self._changes, {"features": {"names": features}, "classifier": classifier}
         )
-
-
-def section(title: str, note: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    return f"### {title}\n\n{note}\n\n{markdown_table(header, rows)}"
-
-
-def minutes(examples: Sequence[Example]) -> str:
-    spans = (max(i.end_ns for i in e.labels) - min(i.start_ns for i in e.labels) for e in examples)
-    return f"{sum(spans) / 60e9:.0f} minutes"

@@ -12,7 +12,8 @@ from worktop.models.labels import Interval
 from worktop.models.rig import Sensors
 from worktop.models.training.example import Example
 from worktop.service.config import Config
-from worktop.tools.bench.thesis.comparison import Bench, Comparison, section
+from worktop.tools.bench.table import section
+from worktop.tools.bench.thesis.comparison import Bench, Comparison
 from worktop.tools.bench.thesis.published import STATS
 from worktop.tools.bench.wrists import import_clip
 from worktop.tools.learning.examples import example_of

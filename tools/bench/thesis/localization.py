@@ -15,7 +15,8 @@ from worktop.models.settings import settings_for
 from worktop.models.settings.sensing import LocalizationSettings
 from worktop.models.tracking.flow import FLOWS, Farneback
 from worktop.models.training.example import Example
-from worktop.tools.bench.thesis.comparison import Bench, minutes, section
+from worktop.tools.bench.table import minutes, section
+from worktop.tools.bench.thesis.comparison import Bench
 from worktop.tools.bench.thesis.meals import WIDTH_PX, meals
 from worktop.tools.bench.thesis.published import ERRORS_PX
 from worktop.tools.report.plots import error_plot

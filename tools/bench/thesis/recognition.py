@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from worktop.models.evaluation.folds import make_folds
-from worktop.tools.bench.thesis.comparison import FIXED_FOREST, Bench, Comparison, minutes, section
+from worktop.tools.bench.table import minutes, section
+from worktop.tools.bench.thesis.comparison import FIXED_FOREST, Bench, Comparison
 from worktop.tools.bench.thesis.meals import WIDTH_PX, meals
 from worktop.tools.bench.thesis.published import FORESTS, KERNEL_NAMES, KERNELS, PLACES, SVMS, forest_f
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from worktop.tools.bench.salads import real_salads
-from worktop.tools.bench.thesis.comparison import FIXED_FOREST, Bench, Comparison, minutes, section
+from worktop.tools.bench.table import minutes, section
+from worktop.tools.bench.thesis.comparison import FIXED_FOREST, Bench, Comparison
 from worktop.tools.bench.thesis.published import STATS, SVMS, USE, forest_f
 
 
