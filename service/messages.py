@@ -208,6 +208,8 @@ class Health(Message):
     alerts: list[str] = []
     counts: dict[str, int] = {}
     """Totals since the start of the run: late samples, dropped frames, malformed messages."""
+    camera_offset_s: float | None = None
+    """How much later the camera stamps a movement than the accelerometers do, once that is clear."""
     position: int | None = None
     """That of the next kept message, which shows a subscriber whether it has missed any."""
 

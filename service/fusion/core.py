@@ -163,6 +163,7 @@ class Fusion:
             utensils=utensils,
             alerts=[*self.alerts.values(), *alerts],
             counts={name: count for name, count in sorted(counts.items()) if count},
+            camera_offset_s=sensing.camera_offset_s,
         )
 
     def _make(self, kind: type[_Message], **fields: Any) -> _Message:
