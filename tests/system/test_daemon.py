@@ -92,7 +92,7 @@ def test_from_absent_devices_to_a_recording_and_a_clean_stop(tmp_path, at_home):
             assert "knife" in worktop("status").stdout
             processes = json.loads(worktop("status", "--json").stdout)["processes"]
             assert {name: (p["state"], p["restarts"]) for name, p in processes.items()} == dict.fromkeys(
-                ("camera", "receiver", "fusion"), ("running", 0)
+                ("camera", "receiver", "fusion", "dashboard"), ("running", 0)
             )
             assert scrape(config["metrics"]["port"])["worktop_process_events_total", "frame_sent", "camera"]
 

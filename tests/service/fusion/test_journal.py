@@ -102,5 +102,5 @@ def test_a_knock_is_no_pick_up_and_a_pause_is_no_put_down():
         (10, "picked_up", None),
         (18, "put_down", "finished"),
         (23, "picked_up", None),
-        (23, "put_down", "lost"),
+        (24, "put_down", "lost"),
     ]
