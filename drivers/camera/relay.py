@@ -3,6 +3,8 @@
 from contextlib import closing
 from dataclasses import replace
 
+import cv2
+
 from worktop.drivers.absent import Absent
 from worktop.drivers.camera.source import Frames, source_of
 from worktop.models.errors import WorktopError
@@ -20,6 +22,7 @@ _MIN_SIDE_PX = 16
 def relay(frames: Frames, child: Child, why_waiting: str = "") -> str:
     """Until the process stops or the device goes. Reports the reason for that, and returns it."""
     assert child.config.camera
+    cv2.setNumThreads(1)  # idle workers would spin for longer than a frame takes
     delay_ns = nanoseconds(child.config.camera.delay_s)
     name = str(source_of(child.config))
     running = False

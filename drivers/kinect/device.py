@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from openni.utils import OpenNIError
 
@@ -51,7 +52,7 @@ class Device:
             if stream is self._depth:
                 return Image(True, frame.timestamp * 1000, rows[:, : 2 * frame.width].copy().view(np.uint16))
             rgb = rows[:, : 3 * frame.width].reshape(frame.height, frame.width, 3)
-            return Image(False, frame.timestamp * 1000, np.dstack([rgb[..., 2], rgb[..., 1], rgb[..., 0]]))
+            return Image(False, frame.timestamp * 1000, np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)))
 
     def _configure(self) -> None:
         """Only once the streams exist: registration before that crashes the Freenect driver."""

@@ -1,10 +1,11 @@
 """The trajectories of one frame, each of which might be a utensil."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from worktop.models.arrays import Floats, Ints
+from worktop.models.inputs import nanoseconds
 from worktop.models.localization.world import World
 from worktop.models.rig import Camera
 from worktop.models.settings import Settings, named
@@ -15,6 +16,7 @@ from worktop.models.tracking.view import View
 
 _MOVING_PX = 8
 _MOVING_TRACKS = 2
+_SETTLED_NS = nanoseconds(1.5)  # longer than any path or filter remembers
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,8 @@ class Hypotheses:
     """(tracks, 3) in camera axes."""
     velocities_m_s: Floats
     """(tracks, 3) since the frame before; a new track has its nearest neighbour's."""
+    settled: bool = False
+    """The picture has been still for so long that nothing differs from the frame before but its time."""
 
     @property
     def time_ns(self) -> int:
@@ -37,6 +41,8 @@ class Hypotheses:
 
     @property
     def moving(self) -> bool:
+        if self.settled:
+            return False
         shift = np.abs(self.paths.points[-1] - self.paths.points[0])
         return bool(np.count_nonzero(shift > _MOVING_PX) >= _MOVING_TRACKS)
 
@@ -48,8 +54,20 @@ class HypothesisMaker:
         self._world = World(camera, settings.localization, size)
         self._span_s = settings.tracklets.length_s
         self._paths = Paths.empty()
+        self._last: Hypotheses | None = None
+        self._changed_ns = 0
 
     def advance(self, view: View) -> Hypotheses:
+        """A kitchen is still for most of the day, and then this costs next to nothing."""
+        if self._last is None or view.before is not None or len(self._last.kept) < len(self._last.world_m):
+            self._changed_ns = view.time_ns
+        if self._last and view.time_ns - self._changed_ns > _SETTLED_NS:
+            self._paths = replace(self._paths, times_ns=np.append(self._paths.times_ns[1:], view.time_ns))
+            return replace(self._last, paths=self._paths, elapsed_s=view.elapsed_s, settled=True)
+        self._last = self._tracked(view)
+        return self._last
+
+    def _tracked(self, view: View) -> Hypotheses:
         kept, heads = self._tracker.advance(view, self._paths.heads)
         self._paths = self._paths.extended(view.time_ns, kept, heads, self._span_s)
         world_m, velocities = self._world.advance(view, kept, heads)

@@ -13,6 +13,7 @@ _DIM_LEVEL = 40
 _EDGE_LEVEL = 12
 _MIN_EDGE_SHARE = 0.002
 _CHANGE_LEVEL = 6
+_CHANGED_PIXELS = 4  # noise alone reaches one or two
 
 # A sensor's noise never repeats, but a video codec repeats a still scene until its next key frame.
 _NOISY_SHARE = 0.3
@@ -36,7 +37,9 @@ class CameraCondition:
         differing = 1.0
         if self._last is not None:
             differing = cv2.countNonZero(cv2.absdiff(grey, self._last[0])) / grey.size
-            self.changed = cv2.norm(small, self._last[1], cv2.NORM_INF) > _CHANGE_LEVEL
+            self.changed = bool(
+                np.count_nonzero(cv2.absdiff(small, self._last[1]) > _CHANGE_LEVEL) >= _CHANGED_PIXELS
+            )
         self._last = grey, small
         self._noise_share += (differing - self._noise_share) / 8
         if differing:

@@ -30,6 +30,8 @@ class DenseTracklets:
     def describe(self, view: View) -> Floats:
         settings = self._settings
         heads = self._paths.heads
+        if view.flow is None and settings.seed_px_s and not len(heads):  # as for most of a kitchen's day
+            return np.empty((0, settings.points, 2), np.float32)
         if view.flow is not None:
             heads = _carried_by_median(heads, view.flow, view.scale)
         # Tracklets are in order of birth: first those that ended last time, then those that end now.

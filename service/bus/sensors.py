@@ -78,13 +78,30 @@ def bind_data(endpoints: Endpoints) -> Socket:
     return _bound(zmq.PULL, DATA_QUEUE, endpoints.data)
 
 
-def bind_tap(endpoints: Endpoints) -> Socket:
-    return _bound(zmq.PUB, TAP_QUEUE, endpoints.tap)
+class Outlet:
+    """A publishing socket that knows whether anybody listens, so that unwatched messages cost nothing."""
+
+    def __init__(self, queue: int, address: str) -> None:
+        self._socket = _bound(zmq.XPUB, queue, address)
+        self._watched = False
+
+    @property
+    def watched(self) -> bool:
+        # A notice comes with the first subscriber, and when the last one goes.
+        while int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
+            self._watched = self._socket.recv()[:1] == b"\x01"
+        return self._watched
+
+    def offer(self, parts: Sequence[bytes]) -> None:
+        offer(self._socket, parts)
 
 
-def bind_tracks(endpoints: Endpoints) -> Socket:
-    """It receives a notice when the first subscriber comes, and when the last one goes."""
-    return _bound(zmq.XPUB, TRACKS_QUEUE, endpoints.tracks)
+def bind_tap(endpoints: Endpoints) -> Outlet:
+    return Outlet(TAP_QUEUE, endpoints.tap)
+
+
+def bind_tracks(endpoints: Endpoints) -> Outlet:
+    return Outlet(TRACKS_QUEUE, endpoints.tracks)
 
 
 def bind_reports(endpoints: Endpoints) -> Socket:

@@ -55,7 +55,9 @@ def _serve_live(child: Child) -> None:
             state.tend(fusion.alerts)
             for message, parts, arrival_ns in intake.take():
                 if item := fusion.input_of(message):
-                    sensors.offer(tap, sensors.encode_tap(parts, next(positions), arrival_ns))
+                    position = next(positions)
+                    if tap.watched:
+                        tap.offer(sensors.encode_tap(parts, position, arrival_ns))
                     live.publish(fusion.push(item))
             tracks.offer(fusion.sensing)
         live.publish(fusion.finish())

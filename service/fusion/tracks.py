@@ -11,14 +11,11 @@ MAX_RATE_HZ = 15
 
 class TrackFeed:
     def __init__(self, endpoints: sensors.Endpoints, stamper: Stamper) -> None:
-        self._socket, self._stamp = sensors.bind_tracks(endpoints), stamper
-        self._watched = False
+        self._outlet, self._stamp = sensors.bind_tracks(endpoints), stamper
         self._slot: int | None = None
 
     def offer(self, sensing: Sensing | None) -> None:
         if sensing and (slot := sensing.time_ns * MAX_RATE_HZ // NS_PER_S) != self._slot:
             self._slot = slot
-            while self._socket.poll(0):
-                self._watched = self._socket.recv()[:1] == b"\x01"
-            if self._watched:
-                sensors.offer(self._socket, encode(self._stamp(tracks_message(sensing))))
+            if self._outlet.watched:
+                self._outlet.offer(encode(self._stamp(tracks_message(sensing))))

@@ -26,6 +26,13 @@ STEADY_S = 1.0
 RETRY_S = 1.0
 """The pause after a driver that left because its device is absent."""
 
+# No BLAS threads, which spin while they wait; and a frame's memory is reused, not faulted in afresh.
+_THRIFT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "MALLOC_MMAP_THRESHOLD_": "8388608",
+    "MALLOC_TRIM_THRESHOLD_": "16777216",
+}
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -225,5 +232,4 @@ class Process:
 
 def _environment() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"}
-    # The same modules as the supervisor sees; and no BLAS threads, which spin while they wait.
-    return {"OPENBLAS_NUM_THREADS": "1", **inherited, "PYTHONPATH": os.pathsep.join(sys.path)}
+    return {**_THRIFT, **inherited, "PYTHONPATH": os.pathsep.join(sys.path)}  # the supervisor's modules

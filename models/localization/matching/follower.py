@@ -31,13 +31,16 @@ class Follower:
     def advance(self, hypotheses: Hypotheses, readings: Readings, felt_ns: int) -> None:
         """`felt_ns` is the frame's time on the accelerometers' clock, and `readings` go up to it."""
         heads, velocities, elapsed_s = hypotheses.paths.heads, hypotheses.velocities_m_s, hypotheses.elapsed_s
-        neighbours = Neighbours(heads)
-        seen = self._seen.advance(hypotheses.parents, velocities, neighbours.pooled(velocities), elapsed_s)
         felt = self._felt.advance(readings)
         self._movement.add(readings)
         places = self._references[:, -1]
         self._references = np.repeat(places[:, None], self._tracklets.points, axis=1)
         moving = np.flatnonzero(self._movement.last_ns >= felt_ns - RESTING_NS).tolist()
+        if moving or not hypotheses.settled:
+            neighbours = Neighbours(heads)
+            seen = self._seen.advance(
+                hypotheses.parents, velocities, neighbours.pooled(velocities), elapsed_s
+            )
         if hypotheses.parents is None or not moving:
             self.beliefs = {}
             return

@@ -22,6 +22,7 @@ OFFSETS_S = np.arange(-_REACH, _REACH + 1) / _RATE_HZ
 """Positive if the camera stamps a movement later than the accelerometers do."""
 
 _WINDOW = _RATE_HZ
+_AT_REST = np.array([0, 0, 0, GRAVITY_M_S2])  # jerk, and the norm of acceleration
 _MIN_JERK_M_S3 = 2.0
 _MEMORY_CURVES = 120
 # Unrelated signals give a summed curve whose peak stands about 0.2 √n above its median.
@@ -49,15 +50,15 @@ class Comparer:
         curves = []
         if hypotheses.parents is None:
             curves, self._start_ns = self.finish(), hypotheses.time_ns
-        velocity = dominant(hypotheses.velocities_m_s)
-        parents = None if hypotheses.parents is None else np.zeros(1, np.intp)
-        seen, felt = (
-            self._seen.advance(parents, velocity, velocity, hypotheses.elapsed_s),
-            self._felt.advance(readings),
-        )
-        row = np.empty((1 + len(moving), 4), np.float32)
-        row[0, :3], row[0, 3], row[1:, :3], row[1:, 3] = seen.jerk, seen.norm[0], felt.jerk, felt.norm
-        row[1:][~moving] = 0, 0, 0, GRAVITY_M_S2
+        felt = self._felt.advance(readings)
+        row = np.full((1 + len(moving), 4), _AT_REST, np.float32)
+        if moving.any():
+            row[1:][moving] = np.column_stack((felt.jerk, felt.norm))[moving]
+        if not hypotheses.settled:
+            velocity = dominant(hypotheses.velocities_m_s)
+            parents = None if hypotheses.parents is None else np.zeros(1, np.intp)
+            seen = self._seen.advance(parents, velocity, velocity, hypotheses.elapsed_s)
+            row[0, :3], row[0, 3] = seen.jerk, seen.norm[0]
         self._rows.append((hypotheses.time_ns, row))
         if hypotheses.time_ns - self._start_ns >= nanoseconds(_WINDOW / _RATE_HZ + MAX_OFFSET_S):
             curves += self._next_window()
@@ -138,7 +139,7 @@ def _resampled(times_s: Floats, rows: Floats) -> Floats:
     places = np.interp(grid_s, times_s, np.arange(len(times_s)))
     weights = np.maximum(1 - np.abs(places[:, None] - np.arange(len(times_s))), 0)
     weights[(grid_s < times_s[0]) | (grid_s > times_s[-1])] = 0
-    return np.ascontiguousarray((rows - (0, 0, 0, GRAVITY_M_S2)).transpose(1, 2, 0) @ weights.T)
+    return np.ascontiguousarray((rows - _AT_REST).transpose(1, 2, 0) @ weights.T)
 
 
 @compiled
