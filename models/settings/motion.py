@@ -70,7 +70,7 @@ class MklSettings(Table):
     """What `multi-channel` uses for every histogram; other features get a Gaussian."""
     gap: float = Field(default=0.01, gt=0, lt=1)
     """SimpleMKL stops at this duality gap, as a share of its objective."""
-    trials: int = Field(default=20, ge=1, le=500)
-    draw_share: float = Field(default=1, gt=0, le=1)
+    trials: int = Field(default=50, ge=1, le=500)
+    draw_share: float = Field(default=0.5, gt=0, le=1)
     """Draws in each trial of Boosted MKL, with replacement, as a share of the training set."""
     seed: int = Field(default=0, ge=0)

@@ -24,7 +24,7 @@ OFFSETS_S = np.arange(-_REACH, _REACH + 1) / _RATE_HZ
 _WINDOW = _RATE_HZ
 _AT_REST = np.array([0, 0, 0, GRAVITY_M_S2])  # jerk, and the norm of acceleration
 _MIN_JERK_M_S3 = 2.0
-_MEMORY_CURVES = 120
+_MEMORY_CURVES = 30
 # Unrelated signals give a summed curve whose peak stands about 0.2 √n above its median.
 _CLEAR_PEAK, _CLEAR_GAIN = 0.45, 0.25
 _MIN_CURVES = 6
@@ -85,7 +85,7 @@ class Comparer:
 
 
 class OffsetFollower:
-    """The offset that the last few minutes of movement agree on, which follows any drift."""
+    """The offset that the last half minute of movement agrees on, which follows any drift."""
 
     def __init__(self) -> None:
         self.offset_s: float | None = None
