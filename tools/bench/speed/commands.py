@@ -18,6 +18,13 @@ from worktop.tools.simulation import RIG, record_scene
 _FELT = RIG.model_copy(update={"camera": None})
 _FIRST_COOK = 200
 _WORKTOP = (sys.executable, "-m", "worktop.tools")
+# A child's peak memory starts at its parent's, so a small process must be the parent.
+_METER = """
+import resource, subprocess, sys, time
+start_s = time.monotonic()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.monotonic() - start_s, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def commands_table(data: Path, scratch: Path) -> str:
@@ -91,14 +98,11 @@ def _others(data: Path, scratch: Path) -> Iterator[tuple[str, str]]:
 
 
 def _timed(folder: Path, *arguments: object, program: Sequence[str] = _WORKTOP) -> str:
-    """Wall time with an empty cache, and the peak memory of the largest process that it waited for."""
-    start_s = time.monotonic()
-    environment = {**os.environ, "XDG_CACHE_HOME": str(folder / f"cache-{start_s}")}
-    with (folder / "errors").open("w+") as errors:
-        command = [*program, *map(str, arguments)]
-        process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise WorktopError(f"`{arguments[0]}` failed: {(folder / 'errors').read_text()[-500:]}")
-    return f"{time.monotonic() - start_s:.2f} s, {usage.ru_maxrss / 1024:.0f} MB"
+    """Wall time with an empty cache, and the peak memory of the largest process."""
+    environment = {**os.environ, "XDG_CACHE_HOME": str(folder / f"cache-{time.monotonic_ns()}")}
+    command = [sys.executable, "-c", _METER, *program, *map(str, arguments)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise WorktopError(f"`{arguments[0]}` failed: {done.stderr[-500:]}")
+    seconds, kilobytes = map(float, done.stdout.split())
+    return f"{seconds:.2f} s, {kilobytes / 1024:.0f} MB"
