@@ -20,7 +20,7 @@ test: install
 
 check-data: install
 	$(if $(DATA),,$(error Name the folder of public data sets: make check-data DATA=<folder>))
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 -m data --data '$(DATA)'
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 -m data --data='$(DATA)' tests
 
 lint: install
 	$(BIN)/ruff check .
