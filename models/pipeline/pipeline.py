@@ -52,7 +52,7 @@ class Pipeline:
         scratch = Pipeline(self._rig, self.settings, self._model)
         random = np.random.default_rng(0)
         picture = random.integers(0, 256, (30, 40), np.uint8).repeat(4, axis=0).repeat(4, axis=1)
-        for step in range(15):
+        for step in range(25):  # long enough for tracklets to end, and for the clocks to be compared
             time_ns = nanoseconds(step / 10)
             scratch.push(Beat(time_ns, receiver=True))
             scratch.push(Frame(time_ns, np.roll(picture, step * step // 3, axis=1)))
