@@ -202,7 +202,7 @@ class Process:
 
     def _exited(self, code: int, now: float) -> None:
         failure, device_absent = self.failure(code), code == 0 and self.state == "waiting"
-        self.popen, self.health, self.has_reported, self.settled = None, None, False, True
+        self.popen, self.health, self.has_reported = None, None, False
         self._tally.restart()
         if code == 0 and self.policy.backoff_s is None:
             self.state = "stopped"
@@ -216,6 +216,7 @@ class Process:
             self._start_due = now + RETRY_S
         else:
             self._failed(failure, now)
+        self.settled = True  # not sooner, or a daemon that is about to give up would seem ready
 
     def _failed(self, failure: str, now: float) -> None:
         self._error, self._error_lines = failure, list(self.output.lines)

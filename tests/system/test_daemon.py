@@ -141,3 +141,4 @@ def test_a_fault_in_the_setup_is_said_once(tmp_path, changes, cause):
         lines = worktop("run", ok=False).stderr.splitlines()
     assert [line for line in lines if cause in line] == lines[-1:]
     assert lines[-1].startswith("worktop: ")
+    assert "fusion: running" in "".join(lines) or "publishing" not in "".join(lines)
