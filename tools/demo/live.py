@@ -135,7 +135,7 @@ def _results(
             if isinstance(result, Activity):
                 comparison.add(result)
             if comparison.total and seconds is not None:  # counted from the first result
-                end_ns = min(end_ns, result.time_ns + nanoseconds(seconds))
+                end_ns = min(end_ns, daemon.clock.now_ns() + nanoseconds(seconds))
             yield result
 
 
