@@ -1,7 +1,7 @@
 """The half of the pipeline that is the model: moments in, posteriors and a steady label out."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from worktop.models.arrays import Floats
 from worktop.models.classifiers.classifier import normalized
@@ -75,9 +75,6 @@ class Recognizer:
 
     def finish(self) -> Iterator[Recognition]:
         return map(self._recognize, self._extractor.finish())
-
-    def run(self, moments: Iterable[Moment]) -> Iterator[Recognition]:
-        return map(self._recognize, self._extractor.run(moments))
 
     def _recognize(self, moment: Moment) -> Recognition:
         working = moment.working

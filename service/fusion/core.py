@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
+from worktop.models.accelerometers import LONG_AGO_NS
 from worktop.models.inputs import NS_PER_S, Input, Samples
 from worktop.models.results import Recognition, Sensing, Status
 from worktop.models.rig import Rig
@@ -18,7 +19,6 @@ from worktop.service.messages import Activity, Event, Frame, Health, Message, Re
 from worktop.service.recipes.guide import Guide, Place
 
 _Message = TypeVar("_Message", bound=Message)
-_NEVER_NS = -(2**62)
 
 
 class Fusion:
@@ -48,7 +48,7 @@ class Fusion:
         self._batteries = batteries
         self._events = Events()
         self._hands = Hands()
-        self._sensed_ns = self._recognized_ns = _NEVER_NS
+        self._sensed_ns = self._recognized_ns = LONG_AGO_NS
         self._same_model = True
 
     def input_of(self, message: Message) -> Input | None:
