@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import time
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -52,11 +51,3 @@ def call(link, path, method="GET", body=None, status=200, **headers):
         content = response.read()
         assert response.status == status, content
         return json.loads(content) if response.getheader("content-type") == "application/json" else content
-
-
-def until(condition, timeout_s=120):
-    deadline = time.monotonic() + timeout_s
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
-    return found

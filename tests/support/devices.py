@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import cv2
 import numpy as np
 
+from tests.support.waiting import meanwhile
 from worktop.drivers.kinect.library import find_library
 from worktop.drivers.kinect.oni import write_oni
 from worktop.drivers.wax3.packet import encode
@@ -48,9 +49,9 @@ class Receiver:
     @contextmanager
     def transmitting(self, vigour_g, rate_hz=50):
         """`vigour_g` maps device ids to how hard each is shaken, and may change meanwhile."""
-        done, random = threading.Event(), np.random.default_rng(0)
+        random = np.random.default_rng(0)
 
-        def transmit():
+        def transmit(done):
             start, sent = time.monotonic(), 0
             while not done.wait(0.05):
                 count = min(20, int((time.monotonic() - start) * rate_hz) - sent)
@@ -59,13 +60,8 @@ class Receiver:
                     self.send(encode(device_id, sent, counts, rate_hz=rate_hz))
                 sent += count
 
-        thread = threading.Thread(target=transmit)
-        thread.start()
-        try:
+        with meanwhile(transmit):
             yield
-        finally:
-            done.set()
-            thread.join()
 
 
 def has_openni():

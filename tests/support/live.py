@@ -1,10 +1,10 @@
 """A live daemon for which the test plays the drivers."""
 
-import threading
 from contextlib import contextmanager
 
 from tests.support.results import DEADLINE_S, eventually, free_endpoint
 from tests.support.two_utensils import frame, shake
+from tests.support.waiting import meanwhile
 from worktop.service.bus import sensors
 from worktop.service.bus.wire import encode
 from worktop.service.config import Config
@@ -28,9 +28,8 @@ def kitchen_config(folder, model, **tables):
 @contextmanager
 def driving(daemon, utensil=None, *, camera=False):
     """Inside the block the receiver is there, and the utensil is shaken."""
-    done = threading.Event()
 
-    def drive():
+    def drive(done):
         with sensors.connect_data(daemon.endpoints) as data:
             while not done.wait(0.1):
                 now_ns = daemon.clock.now_ns()
@@ -38,13 +37,8 @@ def driving(daemon, utensil=None, *, camera=False):
                 for message in (heard, frame(now_ns, now_ns % 7))[: 1 + camera]:
                     sensors.offer(data, encode(message))
 
-    thread = threading.Thread(target=drive)
-    thread.start()
-    try:
+    with meanwhile(drive):
         yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def until(results, topic, condition=lambda _: True):

@@ -1,22 +1,14 @@
 """Daemons made of puppets, and ways to wait for what they do."""
 
 import socket
-import time
 import urllib.request
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.waiting import until
 from worktop.service.config import Config
 from worktop.service.supervisor.daemon import Daemon
-
-
-def until(condition, timeout_s=90):
-    deadline = time.monotonic() + timeout_s
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return outcome
 
 
 def free_port():

@@ -12,7 +12,8 @@ import pytest
 import tomlkit
 
 from tests.support.cli import WORKTOP, worktop
-from tests.support.supervision import alive, free_port, scrape, until
+from tests.support.supervision import alive, free_port, scrape
+from tests.support.waiting import until
 from worktop.drivers.simulator import BusyScene
 from worktop.service import subscribe
 from worktop.service.recordings import Recording

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.support.supervision import until
+from tests.support.waiting import until
 from worktop.drivers.wax3.slip import Deframer
 from worktop.models.inputs import nanoseconds
 from worktop.service.messages import Activity

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support.cli import WORKTOP, worktop
-from tests.support.dashboard import brightening, call, opened, served, until
+from tests.support.dashboard import brightening, call, opened, served
+from tests.support.waiting import until
 from worktop.models.errors import WorktopError
 from worktop.service.dashboard.link import Link, listen
 

@@ -6,8 +6,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.support.dashboard import START_NS, brightening, call, opened, served, until
+from tests.support.dashboard import START_NS, brightening, call, opened, served
 from tests.support.recordings import S, text_file
+from tests.support.waiting import until
 from worktop.models.labels import UNLABELLED, Interval, classes_at
 from worktop.service.bus.payloads import frame_of
 from worktop.service.config import load_config

@@ -11,7 +11,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.cli import WORKTOP, worktop
-from tests.support.dashboard import call, opened, until
+from tests.support.dashboard import call, opened
+from tests.support.waiting import until
 from worktop.drivers.simulator import UTENSILS
 from worktop.service.dashboard.link import Link
 from worktop.service.recordings import Recording

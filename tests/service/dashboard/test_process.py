@@ -2,7 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.dashboard import call, until
+from tests.support.dashboard import call
+from tests.support.waiting import until
 from worktop.service.bus.sensors import Endpoints
 from worktop.service.config import Config
 from worktop.service.dashboard.link import Link

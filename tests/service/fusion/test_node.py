@@ -3,13 +3,13 @@
 import os
 import shutil
 import signal
-import threading
 from contextlib import contextmanager
 from itertools import pairwise
 
 from tests.support.live import until
 from tests.support.results import DEADLINE_S, eventually, free_endpoint
 from tests.support.two_utensils import shake
+from tests.support.waiting import meanwhile
 from worktop.service import subscribe
 from worktop.service.bus import sensors
 from worktop.service.bus.wire import decode, encode
@@ -20,22 +20,16 @@ from worktop.service.supervisor.daemon import Daemon
 
 @contextmanager
 def cutting(daemon):
-    done = threading.Event()
 
-    def drive():
+    def drive(done):
         with sensors.connect_data(daemon.endpoints) as data:
             data.send_multipart([b"accel", b"junk"])
             data.send_multipart(encode(Heartbeat(time_ns=daemon.clock.now_ns() + 10**15, source="receiver")))
             while not done.wait(0.1):
                 data.send_multipart(encode(shake("knife", daemon.clock.now_ns())))
 
-    thread = threading.Thread(target=drive)
-    thread.start()
-    try:
+    with meanwhile(drive):
         yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def test_a_day_in_the_life(model, other_model, tmp_path):

@@ -13,7 +13,7 @@ import pytest
 import zmq
 
 from tests.support.recordings import RIG, S, beat, knife, noise
-from tests.support.supervision import until
+from tests.support.waiting import until
 from worktop.models.errors import WorktopError
 from worktop.service.bus import sensors, wire
 from worktop.service.config import Config, RecordingConfig

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.supervision import Puppets, until
+from tests.support.supervision import Puppets
+from tests.support.waiting import until
 from worktop.models.errors import WorktopError
 from worktop.service.config import Config
 from worktop.service.supervisor import claims, runtime

@@ -5,7 +5,8 @@ import tracemalloc
 
 import pytest
 
-from tests.support.supervision import Puppets, free_port, scrape, until
+from tests.support.supervision import Puppets, free_port, scrape
+from tests.support.waiting import until
 from worktop.models.errors import WorktopError
 from worktop.service.supervisor import process, supervisor
 from worktop.service.supervisor.metrics import METRICS

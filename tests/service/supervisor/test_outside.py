@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.supervision import alive, until
+from tests.support.supervision import alive
+from tests.support.waiting import until
 from worktop.service.supervisor.status import ask
 
 PROGRAM = """

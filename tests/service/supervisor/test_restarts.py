@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from tests.support.supervision import Puppets, alive, until
+from tests.support.supervision import Puppets, alive
+from tests.support.waiting import until
 from worktop.models.errors import WorktopError
 from worktop.service.supervisor.logs import BURST_LINES
 
