@@ -7,8 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from worktop.models.errors import WorktopError
-from worktop.tools.cli.learning import JobsOption, SetOption
-from worktop.tools.cli.options import ConfigOption, ForceOption, JsonOption, ProfileOption
+from worktop.tools.cli.options import (
+    ConfigOption,
+    ForceOption,
+    JobsOption,
+    JsonOption,
+    NewModelOption,
+    ProfileOption,
+    SetOption,
+)
 
 if TYPE_CHECKING:
     from worktop.models.settings import Settings
@@ -31,7 +38,7 @@ def register(app: typer.Typer) -> None:
 
 def train(
     folder: FolderArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    output: NewModelOption,
     config: ConfigOption = None,
     profile: ProfileOption = None,
     features: FeaturesOption = None,

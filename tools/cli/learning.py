@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from worktop.models.errors import WorktopError
-from worktop.tools.cli.options import ConfigOption, ForceOption, JsonOption, ModelOption, ProfileOption
+from worktop.tools.cli.options import (
+    ConfigOption,
+    ForceOption,
+    JobsOption,
+    JsonOption,
+    ModelOption,
+    NewModelOption,
+    ProfileOption,
+    SetOption,
+)
 
 RecordingsArgument = Annotated[
     list[Path], typer.Argument(metavar="RECORDING...", help="Labelled recordings, or folders of them.")
@@ -20,15 +29,10 @@ FeaturesOption = Annotated[
 ClassifierOption = Annotated[
     str | None, typer.Option(help="Such as `svm`, `forest` or `knn`; by default the profile's.")
 ]
-SetOption = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="SETTING=VALUE", help="Change a setting, as in features.window_s=5."),
-]
 WeightOption = Annotated[
     float | None,
     typer.Option(help="In combination, the generic model's; otherwise the cook's windows' against others'."),
 ]
-JobsOption = Annotated[int, typer.Option(min=0, max=1024, help="Processes to use; 0 is one for each core.")]
 SchedulerOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
 
 _METHODS = "`combination`, `joint-svm` or `weighted-knn`"
@@ -41,7 +45,7 @@ def register(app: typer.Typer) -> None:
 
 def train(
     recordings: RecordingsArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    output: NewModelOption,
     config: ConfigOption = None,
     profile: ProfileOption = None,
     features: FeaturesOption = None,
@@ -129,12 +133,11 @@ def evaluate(
 
     with ExitStack() as stack:
         page, picture = (path and stack.enter_context(new_file(path, force=force)) for path in (report, plot))
-        examples, workshop = (
-            load_examples(recordings, kitchen),
-            stack.enter_context(users_workshop(jobs, scheduler)),
-        )
-        if model:
-            found = Study.of(score_model(load_model(model), examples, workshop))
+        trained = load_model(model) if model else None
+        examples = load_examples(recordings, kitchen, trained)
+        workshop = stack.enter_context(users_workshop(jobs, scheduler))
+        if trained:
+            found = Study.of(score_model(trained, examples, workshop))
         elif sweep:
             found = swept(examples, folds_for(examples, folds), key, points, workshop)
         else:
@@ -178,7 +181,8 @@ def adapt(
 
     how, kitchen, original = Adaptation.of(method, weight), load_config(config), load_model(model)
     output = output or model.with_stem(f"{model.stem}-adapted")
-    examples, others = load_examples(recordings, kitchen), load_examples(generic, kitchen) if generic else []
+    examples = load_examples(recordings, kitchen, original)
+    others = load_examples(generic, kitchen, original) if generic else []
     with new_file(output, force=force) as partial, users_workshop(jobs, scheduler) as workshop:
         result = adapt(original, examples, how, others, workshop)
         partial.write_bytes(model_bytes(result.model))

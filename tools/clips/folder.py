@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from worktop.models.errors import WorktopError
+from worktop.tools.spelling import usual_spellings
 
 MAX_CLIPS = 20_000
 
@@ -50,7 +51,8 @@ def find_clips(folder: Path) -> list[Clip]:
     for clip in clips:
         if len(clip.label) > 100 or not clip.label.isprintable():
             raise WorktopError(f"{str(clip.path)!r}: a class's name must be up to 100 printable characters")
-    return clips
+    usual = usual_spellings(clip.label for clip in clips)
+    return [clip._replace(label=usual[clip.label]) for clip in clips]
 
 
 def _named(path: Path) -> Clip:

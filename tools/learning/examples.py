@@ -6,6 +6,7 @@ from pathlib import Path
 
 from worktop.models.errors import WorktopError
 from worktop.models.evaluation.folds import MADE_FOLDS, check_folds, make_folds
+from worktop.models.model import Model
 from worktop.models.settings import REFERENCE_WIDTH_PX
 from worktop.models.training.example import Example, Locations
 from worktop.service.config import Config
@@ -13,10 +14,14 @@ from worktop.service.files import digest_of
 from worktop.service.messages import Frame
 from worktop.service.recordings import Recording
 from worktop.service.tables import read_table
+from worktop.tools.learning.spelling import respelled
 
 
-def load_examples(paths: Sequence[Path], config: Config) -> list[Example]:
-    """A folder stands for the recordings in it. A file named twice counts once, or it would test itself."""
+def load_examples(paths: Sequence[Path], config: Config, model: Model | None = None) -> list[Example]:
+    """A folder stands for the recordings in it. A file named twice counts once, or it would test itself.
+
+    Names that differ only in letter case are spelled as `model` does, or else as `config` does.
+    """
     files = {
         file.resolve(): file
         for path in paths
@@ -24,7 +29,10 @@ def load_examples(paths: Sequence[Path], config: Config) -> list[Example]:
     }
     if not files:
         raise WorktopError(f"{paths[0]}: no recordings (*.mcap) in this folder")
-    return [example_of(Recording(file.absolute()), config) for file in files.values()]
+    examples = [example_of(Recording(file.absolute()), config) for file in files.values()]
+    if model:
+        return respelled(examples, model.classes, model.utensils)
+    return respelled(examples, (), list(config.utensils))
 
 
 def example_of(recording: Recording, config: Config) -> Example:

@@ -133,3 +133,9 @@ def test_splits_are_nine_and_three_of_each_class_and_seeded(tmp_path):
         next(random_splits(list("aab"), 1, 0.5, seed=0))
     with pytest.raises(WorktopError, match="two sets"):
         subject_splits(find_clips(touched(tmp_path, "a/1.avi", "b/2.avi")))
+
+
+def test_a_class_has_one_spelling(tmp_path):
+    for name in ("1_Wave", "2_wave", "3_wave"):
+        (tmp_path / f"{name}.avi").touch()
+    assert {clip.label for clip in find_clips(tmp_path)} == {"wave"}

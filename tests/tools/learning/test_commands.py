@@ -6,11 +6,14 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.cli import worktop
-from tests.support.cooks import SMALL_OPTIONS, write_meal
+from tests.support.cooks import RIG, SMALL_OPTIONS, meal, write_meal
 from worktop.models.errors import WorktopError
+from worktop.service.messages import Accel
+from worktop.service.recordings import Recording, write_recording
 from worktop.tools.cli import build_app
 from worktop.tools.learning import workshop
 from worktop.tools.learning.changes import assigned, sweep_of
+from worktop.tools.learning.spelling import respelled
 
 PNG = b"\x89PNG"
 
@@ -139,3 +142,35 @@ def test_all_cores_give_the_scores_of_one(meals, tmp_path, monkeypatch):
     expected = evaluate(meals)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert json.loads(worktop("evaluate", meals, *SMALL_OPTIONS, "--jobs", 2, "--json").stdout) == expected
+
+
+def test_names_in_another_case_give_the_clean_recordings_result(meals, tmp_path):
+    def shouted(message):
+        is_batch = isinstance(message, Accel)
+        return message.model_copy(update={"utensil": message.utensil.upper()}) if is_batch else message
+
+    clean, mixed = sorted(meals.glob("c[123]*")), []
+    for path in clean:
+        recording, copy = Recording(path), tmp_path / path.name
+        if path.stem in ("c1-1", "c2-0"):
+            write_recording(
+                copy,
+                recording.rig.model_copy(update={"utensils": ("KNIFE", "SPOON")}),
+                ((arrival_ns, shouted(message)) for arrival_ns, message in recording.messages()),
+                labels=[interval._replace(label=interval.label.title()) for interval in recording.labels],
+                subject=recording.subject.title(),
+            )
+        mixed.append(copy if copy.exists() else path)
+    assert evaluate(*mixed) == evaluate(*clean)
+
+    model = tmp_path / "kitchen.model"
+    run("train", *clean[-2:], *SMALL_OPTIONS, "-o", model)
+    assert run("evaluate", mixed[1], "--model", model) == run("evaluate", clean[1], "--model", model)
+    for name, own in (("a", mixed[1]), ("b", clean[1])):
+        run("adapt", model, own, "--jobs", 1, "-o", tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_two_utensils_of_one_kitchen_stay_apart():
+    twins = meal(0, rig=RIG.model_copy(update={"utensils": ("Spoon", "spoon")}))
+    assert [e.rig.utensils for e in respelled([twins, meal(1)], (), ())] == [("Spoon", "spoon"), RIG.utensils]
