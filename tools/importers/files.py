@@ -17,6 +17,7 @@ from worktop.tools.importers.readings import check_units, named, read_accel_csv
 from worktop.tools.importers.session import Session
 from worktop.tools.importers.synchronization import parse_mark, synchronize
 from worktop.tools.importers.waxrec import Log, is_waxrec, read_waxrec
+from worktop.tools.spelling import usual_spellings
 
 AUTO = "auto"
 
@@ -47,17 +48,18 @@ def import_files(
     check_output(output, force=force)
     config = config or Config()
     offset_ns = nanoseconds(video_offset_s)
+    intervals = _read_labels(labels, tier, offset_ns) if labels else []
     marks = [mark for mark in sync if mark.casefold() != AUTO]
     devices = _read_samples(accel, marks, offset_ns, config) if accel else []
     if len(marks) < len(sync):
         if not video:
             raise WorktopError("--sync auto compares the samples with a video, so it needs --video")
-        devices = _synchronized_by_movement(devices, video, offset_ns, config)
+        devices = _synchronized_by_movement(devices, video, offset_ns, config, output)
     is_this_kitchen = devices and all(device.utensil in config.utensils for device in devices)
     session = Session(
         devices=devices,
         frames=_read_frames(video, offset_ns) if video else (),
-        labels=_read_labels(labels, tier, offset_ns) if labels else (),
+        labels=intervals,
         subject=subject,
         utensils=list(config.utensils) if is_this_kitchen else (),
     )
@@ -71,7 +73,10 @@ def _read_samples(path: Path, sync: Sequence[str], offset_ns: int, config: Confi
         if not is_waxrec(path):
             raise
         log = read_waxrec(path)
-    devices = named(path, log.devices, {str(number): name for name, number in config.utensils.items()})
+    names = usual_spellings((device.utensil for device in log.devices), config.utensils)
+    devices = named(
+        path, log.devices, names | {str(number): name for name, number in config.utensils.items()}
+    )
     check_units(path, devices)
     marks = [parse_mark(text, log.start) for text in sync]
     marks = [mark._replace(video_ns=mark.video_ns + offset_ns) for mark in marks]
@@ -79,11 +84,11 @@ def _read_samples(path: Path, sync: Sequence[str], offset_ns: int, config: Confi
 
 
 def _synchronized_by_movement(
-    devices: list[Samples], video: Path, offset_ns: int, config: Config
+    devices: list[Samples], video: Path, offset_ns: int, config: Config, output: Path
 ) -> list[Samples]:
     from worktop.tools.importers.auto_sync import find_marks  # numba is slow to import
 
-    rig, messages = Session(devices, _read_frames(video, offset_ns)).messages(video, config)
+    rig, messages = Session(devices, _read_frames(video, offset_ns)).messages(output, config)
     marks = find_marks(rig, (to_input(message) for _, message in messages))
     if not marks:
         raise WorktopError(

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -16,7 +17,8 @@ from worktop.service.tables import MAX_TITLE_LINES, Row, Source, read_lines, spl
 from worktop.tools.importers.readings import Readings, awake_rate_hz
 
 _TAG = re.compile(r'\s*"?ACCEL"?\s*([,;\t])', re.IGNORECASE)
-_SAMPLE_END = re.compile(r"([,;\t]-?[\d.]+){5}$")
+_SAMPLE_END = re.compile(r'(?:[,;\t ][" ]*[-−+]?\d[\d.]*"?){5}[,;\s]*$')
+"""Five numbers: a device, an index, x, y and z."""
 _COLUMNS = {"time": 1, "device": 2, "index": 3, "x": 4, "y": 5, "z": 6}
 _RETRY_NS = 3 * NS_PER_S
 """A wake can reuse an index too, but only after 4 s of stillness."""
@@ -31,7 +33,7 @@ class Log(NamedTuple):
 
 
 def is_waxrec(path: Path) -> bool:
-    return any(map(_TAG.match, itertools.islice(read_lines(path), MAX_TITLE_LINES)))
+    return any(map(_TAG.match, itertools.islice(_lines(path), MAX_TITLE_LINES)))
 
 
 def read_waxrec(path: Path) -> Log:
@@ -65,12 +67,19 @@ def to_ns(span: timedelta) -> int:
     return span // timedelta(microseconds=1) * 1000
 
 
+def _lines(path: Path) -> Iterator[str]:
+    """With full-width letters and digits, and no-break spaces, as their plain forms."""
+    return (unicodedata.normalize("NFKC", line) for line in read_lines(path))
+
+
 def _rows(path: Path) -> Iterator[Row]:
     source = None
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(_lines(path), 1):
         if not (tag := _TAG.match(line)):
-            if "ACCEL" in line and _SAMPLE_END.search(line):
-                raise WorktopError(f"{path}, line {number}: a sample's line must begin with ACCEL")
+            if _SAMPLE_END.search(line[-200:]):
+                raise WorktopError(
+                    f"{path}, line {number}: a sample's line must begin with ACCEL and a separator"
+                )
             continue  # the receiver's own text
         source = source or Source(path, _COLUMNS, tag[1])
         cells = split_line(line.rstrip("\n" + tag[1]), tag[1])

@@ -78,6 +78,11 @@ def test_a_name_takes_its_usual_spelling(run):
     assert [interval.label for interval in recording.labels] == ["sauté", "sauté", "null"]
 
 
+def test_a_utensil_takes_the_configurations_spelling(run):
+    recording = run([ACCEL, *rows(3, device="Knife")], config=Config(utensils={"knife": 6, "bowl": 7}))
+    assert recording.rig.utensils == ("bowl", "knife")
+
+
 def test_video_alone_vouches_for_no_receiver(run, tmp_path):
     recording = run(video=brightening_video(tmp_path / "v.avi", 3))
     assert {m.source for _, m in recording.messages() if isinstance(m, Heartbeat)} == {"clock"}
@@ -163,6 +168,16 @@ def test_a_waxrec_log_gives_each_sample_once_under_its_utensils_name(run, time, 
     recording = run(["MODE=1", *lines[:2], "", *lines[2:]], config=Config(utensils={"knife": 6, "bowl": 7}))
     assert sample_rows(recording) == [(start_ns + 20 * n * MS, "knife", n / 4, 0, -1) for n in range(4)]
     assert recording.rig.utensils == ("bowl", "knife")
+
+
+def test_no_sample_of_a_waxrec_log_is_skipped_in_silence(run):
+    first, second, third = (waxrec(n / 50, n) for n in range(3))
+    full_width = "".join(chr(ord(letter) + 0xFEE0) for letter in "ACCEL")
+    receivers_own = ["MODE=1", "$ADXL,6,1,0,0,77,9,2,0/0/256,0/0/256"]
+    assert len(sample_rows(run([first, *receivers_own, second.replace("ACCEL", full_width), third]))) == 3
+    for tag in ("ACEL,", "accel.,", "ACCEL ", "", ",", "OKACCEL,"):
+        with pytest.raises(WorktopError, match="line 2: a sample's line must begin with ACCEL"):
+            run([first, second.replace("ACCEL,", tag), third])
 
 
 def test_a_late_waxrec_packet_keeps_its_order_and_a_wake_is_no_retry(run):

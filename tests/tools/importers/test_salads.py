@@ -65,6 +65,13 @@ def test_the_command_imports_resumes_and_keeps_other_labellings(release, tmp_pat
     assert recording.path.stat().st_mtime_ns == written
 
 
+def test_depth_is_not_taken_as_imported_already(release, tmp_path):
+    salad = "01-1", find_salads(release)["01-1"], tmp_path / "o.mcap", "10", Config()
+    import_salad(*salad, Compression())
+    with pytest.raises(WorktopError, match="no depth; add --force"):
+        import_salad(*salad, Compression(depth=True))
+
+
 def test_marks_may_be_in_microseconds(release, tmp_path):
     text_file(release / "01-1-synchronization.txt", "30000000,-3570000", "32010000,-3569990", "6,knife")
     files = find_salads(release)["01-1"]

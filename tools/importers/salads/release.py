@@ -8,6 +8,7 @@ from pathlib import Path
 
 from worktop.models.errors import WorktopError
 from worktop.service.config import Config
+from worktop.service.messages import Frame
 from worktop.service.recordings import Compression, Recording
 from worktop.tools.importers.salads.annotations import read_annotations
 from worktop.tools.importers.salads.sensors import read_frames, read_samples, read_timestamps
@@ -61,7 +62,7 @@ def import_salad(
     *,
     force: bool = False,
 ) -> Recording:
-    """An output with the same labels is kept, so that an interrupted import resumes."""
+    """An output with the same labels and sensors is kept, so that an interrupted import resumes."""
     needs = {"video": "timestamps", "samples": "synchronization"}
     for kind, needed in needs.items():
         if kind in files and needed not in files:
@@ -72,9 +73,12 @@ def import_salad(
     if output.exists() and not force:
         kept = Recording(output)
         had = bool(kept.rig.camera), bool(kept.rig.utensils), list(kept.header.labels)
-        if kept.complete and had == ("video" in files, "samples" in files, labels):
+        is_alike = kept.complete and had == ("video" in files, "samples" in files, labels)
+        if is_alike and not (compression.depth and kept.rig.camera and _lacks_depth(kept)):
             return kept
-        raise WorktopError(f"{output} exists with other labels or sensors; add --force to replace it")
+        raise WorktopError(
+            f"{output} exists with other labels or sensors, or no depth; add --force to replace it"
+        )
 
     stamps = read_timestamps(files["timestamps"]) if "timestamps" in files else []
     ends_ns = [label.end_ns for label in labels] + [time_ns for time_ns, _ in stamps[-1:]]
@@ -89,3 +93,7 @@ def import_salad(
     frames = read_frames(files["video"], stamps, depth) if "video" in files else ()
     session = Session(devices, frames, labels, subject=name[:2], utensils=utensils)
     return session.write(output, config, compression, force=force)
+
+
+def _lacks_depth(recording: Recording) -> bool:
+    return not any(isinstance(message, Frame) and message.depth_mm for _, message in recording.messages())
