@@ -1,18 +1,17 @@
 """The frames of a video file, at the file's own times."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from worktop.drivers.pictures import MIN_FRAME_SIDE_PX, silence_opencv
 from worktop.models.arrays import Picture
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import Frame, nanoseconds
 from worktop.models.rig import MAX_FRAME_SIDE_PX
 
-_MIN_FRAME_SIDE_PX = 16
 _MAX_DAMAGED_FRAMES = 1000
 
 
@@ -46,16 +45,14 @@ def _pictures(capture: cv2.VideoCapture) -> Iterator[Picture]:
 def _open(path: Path) -> cv2.VideoCapture:
     if not path.is_file():
         raise WorktopError(f"{path}: no such video file")
-    # Both libraries would print their own account of a fault beside ours.
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    silence_opencv()
     capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     if not capture.isOpened():
         raise WorktopError(f"{path}: not a video that OpenCV can read, or it is cut off")
     width, height = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
-    if min(width, height) < _MIN_FRAME_SIDE_PX or max(width, height) > MAX_FRAME_SIDE_PX:
+    if min(width, height) < MIN_FRAME_SIDE_PX or max(width, height) > MAX_FRAME_SIDE_PX:
         raise WorktopError(
             f"{path}: its frames are {width}×{height}; "
-            f"a side must be {_MIN_FRAME_SIDE_PX} to {MAX_FRAME_SIDE_PX} pixels"
+            f"a side must be {MIN_FRAME_SIDE_PX} to {MAX_FRAME_SIDE_PX} pixels"
         )
     return capture

@@ -29,7 +29,7 @@ def worktop_replay() -> Iterator[ReplayFixture]:
 
     It runs flat out unless given a speed, drops nothing, and its iteration ends with the recording.
     """
-    from worktop.service.config import load_config
+    from worktop.tools.kitchen import load_kitchen
     from worktop.tools.replay import following, privately, replay_daemon
 
     def start(
@@ -40,10 +40,8 @@ def worktop_replay() -> Iterator[ReplayFixture]:
         recipe: Path | str | None = None,
         speed: float | None = None,
     ) -> "Subscriber[Result]":
-        kitchen = load_config(Path(config) if config else None).with_recipe(recipe)
-        if model:
-            kitchen = kitchen.model_copy(update={"model": Path(model).absolute()})
-        kitchen = replays.enter_context(privately(kitchen))
+        kitchen = load_kitchen(Path(config) if config else None, model=Path(model) if model else None)
+        kitchen = replays.enter_context(privately(kitchen.with_recipe(recipe)))
         daemon = replay_daemon(Path(recording), kitchen, speed=speed, subscribers=1)
         return replays.enter_context(following(daemon, topics))
 

@@ -12,6 +12,7 @@ import numpy as np
 from worktop.drivers.absent import Absent
 from worktop.drivers.camera.device_clock import DeviceClock
 from worktop.drivers.camera.source import Frames, Source
+from worktop.drivers.pictures import silence_opencv
 from worktop.models.inputs import NS_PER_S, Frame, nanoseconds
 
 _POLL_S = 0.05
@@ -82,9 +83,7 @@ class _Reader(threading.Thread):
 
 
 def _open(source: Source) -> cv2.VideoCapture:
-    # Both libraries print the URL when they fail, password and all.
-    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    silence_opencv()
     if source.kind == "webcam":
         return cv2.VideoCapture(source.address, cv2.CAP_V4L2)
     os.environ.setdefault(

@@ -7,6 +7,7 @@ import cv2
 
 from worktop.drivers.absent import Absent
 from worktop.drivers.camera.source import Frames, source_of
+from worktop.drivers.pictures import MIN_FRAME_SIDE_PX
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import Frame, nanoseconds
 from worktop.models.rig import MAX_FRAME_SIDE_PX
@@ -16,7 +17,6 @@ from worktop.service.supervisor.child import Child
 
 OPENING = "opening"
 """Starts the detail of a driver that waits, but has found no fault yet."""
-_MIN_SIDE_PX = 16
 
 
 def relay(frames: Frames, child: Child, why_waiting: str = "") -> str:
@@ -48,5 +48,5 @@ def relay(frames: Frames, child: Child, why_waiting: str = "") -> str:
 def _check_size(frame: Frame, name: str) -> None:
     height, width, _ = frame.picture.shape
     too_large = max(height, width) > MAX_FRAME_SIDE_PX or frame.picture.nbytes > MAX_PART_BYTES
-    if too_large or min(height, width) < _MIN_SIDE_PX:
+    if too_large or min(height, width) < MIN_FRAME_SIDE_PX:
         raise WorktopError(f"{name} gives frames of {width}×{height}; set it to between 16×16 and 4096×2160")

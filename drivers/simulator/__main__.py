@@ -1,21 +1,16 @@
-"""Plays simulated meals live: frames onto the bus, and radio packets into a pseudo-terminal.
-
-The WAX3 driver opens that terminal as if it were the receiver's port.
-"""
+"""Plays simulated meals live: frames onto the bus, and radio packets into a pseudo-terminal."""
 
 import heapq
-import os
-import tty
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import cv2
 
-from worktop.drivers.simulator.scene import Meal
+from worktop.drivers.simulator import UTENSILS, Meal
+from worktop.drivers.simulator.terminal import Terminal
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import NS_PER_S, nanoseconds
 from worktop.service.bus.payloads import frame_message
@@ -32,12 +27,16 @@ def play(child: Child) -> None:
     """Arguments: `cook`, the first `take`, `start_ns` for when it begins, and perhaps `depth`."""
     if child.origin != "simulated":
         raise WorktopError(f"the simulator's data cannot be called {child.origin}")
+    for utensil, device_id in child.config.utensils.items():
+        if device_id not in UTENSILS.values():
+            known = ", ".join(f"{name} = {number}" for name, number in UTENSILS.items())
+            raise WorktopError(f"utensils.{utensil}: the simulated kitchen has no such id; it has {known}")
     cv2.setNumThreads(1)
     cook, take, start_ns = (int(str(child.arguments[name])) for name in ("cook", "take", "start_ns"))
     first = max(0, child.clock.now_ns() - start_ns) // MEAL_INTERVAL_NS  # later, after a restart
     meal = Meal(cook, take + first)
     meal.render(0)  # compiles the renderer
-    receiver = _open_terminal(Path(child.config.receiver.port))
+    receiver = Terminal(Path(child.config.receiver.port))
     with ThreadPoolExecutor(1) as backstage:
         for number in count(first):
             meal_ns, name = start_ns + number * MEAL_INTERVAL_NS, f"take {take + number}"
@@ -60,7 +59,7 @@ def _resting(meal: Meal) -> Iterable[tuple[int, bytes]]:
 
 
 def _play(
-    child: Child, receiver: int, meal_ns: int, meal: Meal, cues: Iterable[tuple[int, bytes]], detail: str
+    child: Child, receiver: Terminal, meal_ns: int, meal: Meal, cues: Iterable[tuple[int, bytes]], detail: str
 ) -> None:
     for time_ns, packet in cues:
         child.report("running", detail)
@@ -68,20 +67,10 @@ def _play(
         if child.stopping.wait(-late_ns / NS_PER_S):
             return
         if packet and late_ns < NS_PER_S:
-            with suppress(BlockingIOError):  # like a receiver's, the buffer overflows if nobody reads
-                os.write(receiver, packet)
+            receiver.write(packet)
         elif not packet and late_ns < _STALE_NS and child.config.camera:
             frame = meal.render(time_ns, depth=bool(child.arguments.get("depth")))
             child.publish(frame_message(replace(frame, time_ns=meal_ns + time_ns)))
-
-
-def _open_terminal(link: Path) -> int:
-    ours, theirs = os.openpty()
-    tty.setraw(theirs)
-    os.set_blocking(ours, False)
-    link.unlink(missing_ok=True)
-    link.symlink_to(os.ttyname(theirs))
-    return ours
 
 
 if __name__ == "__main__":

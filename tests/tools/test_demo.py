@@ -1,8 +1,20 @@
 import re
 import socket
+import subprocess
+import sys
+import tempfile
 from contextlib import ExitStack, suppress
 
+import pytest
+
 from tests.support.cli import worktop
+
+
+@pytest.fixture
+def runtime():
+    """Short enough for a socket's name."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield folder
 
 
 def test_the_demo_prints_its_dashboard_and_gives_way_to_a_running_daemon(tmp_path):
@@ -16,7 +28,20 @@ def test_the_demo_prints_its_dashboard_and_gives_way_to_a_running_daemon(tmp_pat
     assert not list(tmp_path.iterdir())
 
 
-def test_a_live_simulation_refuses_what_it_cannot_do(tmp_path):
-    (tmp_path / "worktop.toml").write_text("utensils.whisk = 99")
+def test_a_live_simulation_refuses_what_it_cannot_do(tmp_path, monkeypatch, runtime):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", runtime)
+    lines = [
+        "utensils.whisk = 99",
+        "metrics.enabled = false",
+        f'results.endpoint = "ipc://{runtime}/results"',
+    ]
+    (tmp_path / "worktop.toml").write_text("\n".join(lines))
     assert "utensils.whisk" in worktop("simulate", "--live", ok=False, cwd=tmp_path).stderr
     assert "goes only with" in worktop("simulate", "--live", "--fps", "5", ok=False, cwd=tmp_path).stderr
+
+
+def test_a_live_simulations_supervisor_does_not_load_the_renderer(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "worktop.tools", "simulate", "--live"]
+    imported = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    assert "worktop.tools.demo.daemon" in imported
+    assert "numba" not in imported

@@ -1,16 +1,12 @@
 """`run`, `record` and `status`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from worktop.models.errors import WorktopError
 from worktop.tools.cli.options import ConfigOption, ForceOption, JsonOption, ModelOption
-
-if TYPE_CHECKING:
-    from worktop.service.config import Config
-    from worktop.service.supervisor.status import DaemonStatus
 
 
 def register(app: typer.Typer) -> None:
@@ -23,10 +19,11 @@ def run(config: ConfigOption = None, model: ModelOption = None) -> None:
     from worktop.service.supervisor.daemon import Daemon
     from worktop.service.supervisor.foreground import serve
     from worktop.service.supervisor.logs import log_to_stderr
+    from worktop.tools.kitchen import kitchen_with_sensors
 
-    kitchen = _kitchen_with_sensors(config)
+    kitchen = kitchen_with_sensors(config, model=model)
     log_to_stderr()
-    serve(Daemon(kitchen.model_copy(update={"model": model.absolute()}) if model else kitchen))
+    serve(Daemon(kitchen))
 
 
 def record(
@@ -46,6 +43,7 @@ def record(
     from worktop.service.supervisor.logs import log_to_stderr
     from worktop.service.supervisor.record import record_file
     from worktop.service.supervisor.status import ask
+    from worktop.tools.kitchen import find_daemon, kitchen_with_sensors
 
     check_output(output, force=force)
     try:
@@ -63,38 +61,17 @@ def record(
             has_source=lambda: (now := ask(directory)) is not None and now.pid == daemon.pid,
         )
     else:  # recording comes before training, so the model that the file names may not exist yet
-        kitchen = _kitchen_with_sensors(config).model_copy(update={"model": None})
+        kitchen = kitchen_with_sensors(config).model_copy(update={"model": None})
         lost = record_file(lambda arguments: Daemon(kitchen, arguments=arguments), output, seconds, subject)
     typer.echo(f"Recorded {output}: {output.stat().st_size / 1e6:.1f} MB, {lost} messages lost")
 
 
-def status(config: ConfigOption = None, json: JsonOption = False) -> None:
+def status(config: ConfigOption = None, as_json: JsonOption = False) -> None:
     """Show a running daemon's processes, sensors, rates, drops and last errors."""
     from worktop.service.supervisor.summary import summarize
+    from worktop.tools.kitchen import find_daemon
 
     found = find_daemon(config)
     if found is None:
         raise WorktopError("no daemon is running for this kitchen; `worktop run` starts one")
-    typer.echo(found[1].model_dump_json() if json else summarize(found[1]))
-
-
-def _kitchen_with_sensors(path: Path | None) -> "Config":
-    from worktop.service.config import DEFAULT_PATH, load_config
-
-    config = load_config(path or DEFAULT_PATH)
-    if not config.camera and not config.utensils:
-        raise WorktopError(f"{path or DEFAULT_PATH}: no sensor is configured; add [camera] or [utensils]")
-    return config
-
-
-def find_daemon(path: Path | None) -> "tuple[Path, DaemonStatus] | None":
-    """The configured kitchen's daemon; with no configuration at hand, the only one that is running."""
-    from worktop.service.config import DEFAULT_PATH, load_config
-    from worktop.service.supervisor.status import running_daemons
-
-    name = load_config(path or DEFAULT_PATH).name if path or DEFAULT_PATH.exists() else None
-    daemons = running_daemons(name)
-    if name is None and len(daemons) > 1:
-        names = ", ".join(daemon.name for daemon in daemons.values())
-        raise WorktopError(f"several daemons are running ({names}); choose one with --config")
-    return next(iter(daemons.items()), None)
+    typer.echo(found[1].model_dump_json() if as_json else summarize(found[1]))

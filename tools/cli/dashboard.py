@@ -6,10 +6,7 @@ from typing import Annotated
 import typer
 
 from worktop.models.errors import WorktopError
-from worktop.tools.cli.daemon import find_daemon
-from worktop.tools.cli.options import ConfigOption, ModelOption
-
-BrowserOption = Annotated[bool, typer.Option(help="Open the dashboard in a browser, if there is a display.")]
+from worktop.tools.cli.options import BrowserOption, ConfigOption, ModelOption
 
 
 def register(app: typer.Typer) -> None:
@@ -27,6 +24,7 @@ def dashboard(
 ) -> None:
     """Open the running daemon's dashboard, or serve a folder of recordings for labelling."""
     from worktop.service.dashboard.link import Link
+    from worktop.tools.kitchen import find_daemon
 
     if folder:
         _serve_folder(folder, config, model, port, browser)
@@ -51,18 +49,17 @@ def dashboard(
 def _serve_folder(folder: Path, path: Path | None, model: Path | None, port: int, browser: bool) -> None:
     import signal
 
-    from worktop.service.config import DEFAULT_PATH, load_config
     from worktop.service.dashboard.link import listen
     from worktop.service.dashboard.server import Server
     from worktop.service.supervisor.foreground import TURN_S, caught
     from worktop.service.supervisor.runtime import fresh_directory
+    from worktop.tools.kitchen import at_hand, load_kitchen
 
     if not folder.is_dir():
         raise WorktopError(f"{folder} is not a folder; name the one that the recordings are in")
     if model and not model.is_file():
         raise WorktopError(f"{model}: no such model file")
-    config = load_config(path or (DEFAULT_PATH if DEFAULT_PATH.exists() else None))
-    config = config.model_copy(update={"model": model.absolute()}) if model else config
+    config = load_kitchen(at_hand(path), model=model)
     listener, link = listen(port)
     with (
         caught(signal.SIGTERM, signal.SIGINT) as signals,

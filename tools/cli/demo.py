@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from worktop.models.errors import WorktopError
-from worktop.tools.cli.dashboard import BrowserOption
-from worktop.tools.cli.options import ConfigOption, ForceOption, ModelOption
+from worktop.tools.cli.options import BrowserOption, ConfigOption, ForceOption, ModelOption
 
 CookOption = Annotated[int, typer.Option("--cook", "--seed", min=0, help="Fixes the cook's style.")]
 TakeOption = Annotated[int, typer.Option(min=0, help="Fixes the order and length of the steps.")]
@@ -50,11 +49,6 @@ def simulate(
     force: ForceOption = False,
 ) -> None:
     """Write a simulated meal as a recording, with its true labels; or run your kitchen on such meals."""
-    from worktop.drivers.simulator import Meal
-    from worktop.service.files import check_output
-    from worktop.service.recordings import Compression
-    from worktop.tools.simulation import RIG, record_scene
-
     if live:
         if output or depth or force or (pace, width, fps, camera, accelerometers) != (1, 640, 30, True, True):
             raise WorktopError("--live goes only with --config, --model, --cook and --take")
@@ -64,6 +58,11 @@ def simulate(
         raise WorktopError("give either --output, or --live, which --config and --model go with")
     if not (camera or accelerometers):
         raise WorktopError("nothing to simulate without a camera or accelerometers")
+    from worktop.drivers.simulator import Meal
+    from worktop.service.files import check_output
+    from worktop.service.recordings import Compression
+    from worktop.tools.simulation import RIG, record_scene
+
     check_output(output, force=force)
     meal = Meal(cook, take, width_px=width, frame_rate_hz=fps, pace=pace)
     rig = RIG.model_copy(
@@ -76,13 +75,12 @@ def simulate(
 
 
 def _run_live(path: Path | None, model: Path | None, cook: int, take: int) -> None:
-    from worktop.service.config import DEFAULT_PATH, load_config
     from worktop.service.supervisor.foreground import serve
     from worktop.service.supervisor.logs import log_to_stderr
-    from worktop.tools.demo.live import simulated_daemon
+    from worktop.tools.demo.daemon import simulated_daemon
+    from worktop.tools.kitchen import kitchen_with_sensors
 
-    kitchen = load_config(path or DEFAULT_PATH)
-    kitchen = kitchen.model_copy(update={"model": model.absolute()}) if model else kitchen
+    kitchen = kitchen_with_sensors(path, model=model)
     log_to_stderr()
     with simulated_daemon(kitchen, {"cook": cook, "take": take, "depth": True}) as (daemon, _):
         serve(daemon)

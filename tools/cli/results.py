@@ -13,7 +13,6 @@ from worktop.tools.cli.options import ConfigOption, ForceOption, ModelOption, Pr
 
 if TYPE_CHECKING:
     from worktop.service import Result
-    from worktop.service.config import Config
 
 RecordingArgument = Annotated[Path, typer.Argument(help="An .mcap recording.")]
 EndpointOption = Annotated[str | None, typer.Option(help="Where results are, if not as configured.")]
@@ -43,8 +42,9 @@ def watch(
     """Show results as they are published."""
     from worktop.service.bus.subscriber import ORIGINS, Subscriber
     from worktop.service.client import read_keys, subscribe_beside
+    from worktop.tools.kitchen import load_kitchen
 
-    results = _configured(config, endpoint=endpoint).results
+    results = load_kitchen(config, endpoint=endpoint).results
     topics, origins = topic or (), origin or ORIGINS
     subscriber: Subscriber[Result]
     if remote_keys := read_keys(server_key, secret_key):
@@ -70,8 +70,9 @@ def predict(
     """Print the results that the daemon would publish for a recording, as lines of JSON."""
     from worktop.service.fusion import predict as offline
     from worktop.service.recordings import Recording
+    from worktop.tools.kitchen import load_kitchen
 
-    kitchen = _configured(config, model=model).with_recipe(recipe)
+    kitchen = load_kitchen(config, model=model).with_recipe(recipe)
     _print_lines(offline.predict(Recording(recording), kitchen, profile))
 
 
@@ -90,11 +91,12 @@ def replay(
 
     With --json alone the bus is private, so it can run beside a live daemon.
     """
+    from worktop.tools.kitchen import load_kitchen
     from worktop.tools.replay import following, privately, replay_daemon
 
     if not 0 <= speed < float("inf"):
         raise WorktopError("--speed must be a multiple of real time, or 0 for flat out")
-    kitchen = _configured(config, model=model, endpoint=endpoint).with_recipe(recipe)
+    kitchen = load_kitchen(config, model=model, endpoint=endpoint).with_recipe(recipe)
     with privately(kitchen) if as_json and not (wait or endpoint) else nullcontext(kitchen) as kitchen:
         daemon = replay_daemon(
             recording, kitchen, profile=profile, speed=speed or None, subscribers=wait + as_json
@@ -118,16 +120,6 @@ def keys(
 
     public, secret = create_keys(name, force=force)
     typer.echo(f"Wrote {public}, to copy to the other end, and {secret}, which stays here.")
-
-
-def _configured(path: Path | None, *, model: Path | None = None, endpoint: str | None = None) -> "Config":
-    from worktop.service.config import load_config
-
-    config = load_config(path)
-    results = config.results.model_copy(update={"endpoint": endpoint or config.results.endpoint})
-    return config.model_copy(
-        update={"model": model.absolute() if model else config.model, "results": results}
-    )
 
 
 def _print_lines(results: Iterable["Result"], *, flush: bool = False) -> None:

@@ -2,30 +2,28 @@
 
 import socket
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-from pydantic import JsonValue
 from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from worktop.drivers.simulator import UTENSILS, Meal
+from worktop.drivers.simulator import Meal
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import NS_PER_S, nanoseconds
 from worktop.service import Activity, Result, Subscriber, subscribe
 from worktop.service.bus.requests import PORT_OFFSET
-from worktop.service.clock import Clock
-from worktop.service.config import DEFAULT_ENDPOINT, Config, MqttConfig, RecipesConfig, ResultsConfig
+from worktop.service.config import DEFAULT_ENDPOINT, RecipesConfig, ResultsConfig
 from worktop.service.dashboard.link import Link
 from worktop.service.supervisor.daemon import Daemon
 from worktop.service.supervisor.runtime import fresh_directory
 from worktop.tools.demo import MODEL
+from worktop.tools.demo.daemon import simulated_daemon
 from worktop.tools.simulation import KITCHEN
 from worktop.tools.view import Board
 
-_START_UP_S = 2
 _REDRAW_S = 0.1
 
 
@@ -54,31 +52,6 @@ class Comparison:
         return Text.assemble(
             f"{self.elapsed_s:5.1f} s  true {self.true:<16} recognized ", (self.recognized, style)
         )
-
-
-@contextmanager
-def simulated_daemon(
-    config: Config, arguments: Mapping[str, JsonValue], *, private: bool = False
-) -> Iterator[tuple[Daemon, int]]:
-    """A daemon, yet to be started, with the simulator for its devices; and when the first meal begins.
-
-    The pseudo-terminal is private to this daemon, so no other can take the simulator for a live kitchen.
-    MQTT is off, since a home's automations would act on it.
-    """
-    if not config.camera and not config.utensils:
-        raise WorktopError("no sensor is configured; add [camera] or [utensils]")
-    if unknown := [name for name, device_id in config.utensils.items() if device_id not in UTENSILS.values()]:
-        known = ", ".join(f"{name} = {device_id}" for name, device_id in UTENSILS.items())
-        raise WorktopError(f"utensils.{unknown[0]}: the simulated kitchen has no such id; it has {known}")
-    drivers = {"camera" if config.camera else "simulator": "worktop.drivers.simulator"}
-    drivers |= {"receiver": "worktop.drivers.wax3"} if config.utensils else {}
-    start_ns = Clock().now_ns() + nanoseconds(_START_UP_S)
-    with fresh_directory() as directory:
-        receiver = config.receiver.model_copy(update={"port": str(directory / "receiver")})
-        config = config.model_copy(update={"receiver": receiver, "mqtt": MqttConfig()})
-        arguments = {**arguments, "start_ns": start_ns}
-        daemon = Daemon(config, drivers=drivers, origin="simulated", arguments=arguments, private=private)
-        yield daemon, start_ns
 
 
 def run_demo(cook: int, take: int, seconds: float | None, *, browser: bool) -> None:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from worktop.drivers.pictures import silence_opencv
 from worktop.drivers.video_file import read_video
 from worktop.models.arrays import Floats, Picture
 from worktop.models.calibration.lens import Size, find_corners
@@ -35,7 +36,7 @@ def are_images(files: Sequence[Path]) -> bool:
 
 
 def read_image(path: Path, mode: int = cv2.IMREAD_COLOR) -> NDArray[np.uint8]:
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    silence_opencv()
     image = cv2.imread(str(path), mode)
     if image is None:
         raise WorktopError(

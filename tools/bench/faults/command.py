@@ -1,6 +1,6 @@
 """`worktop bench faults`."""
 
-import json as json_module
+import json
 from enum import StrEnum
 from typing import Annotated
 
@@ -25,7 +25,7 @@ def faults(
     hours: Annotated[float, typer.Option(min=0.01, help="day: hours of stream time.")] = 24,
     inputs: Annotated[int, typer.Option(min=1, help="fuzz: mutated inputs for each parser.")] = 1_000_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Cause faults in a simulated kitchen, and measure how the daemon bears them. Needs a quiet machine."""
     from worktop.tools.bench.faults import day, fuzz, recovery, subscriber
@@ -40,9 +40,9 @@ def faults(
     for chosen in part or Part:
         findings = measures[chosen]()
         missed += [finding.name for finding in findings if not finding.met]
-        if json:
+        if as_json:
             for finding in findings:
-                typer.echo(json_module.dumps({"part": chosen, **finding._asdict(), "met": finding.met}))
+                typer.echo(json.dumps({"part": chosen, **finding._asdict(), "met": finding.met}))
         else:
             typer.echo("\n".join(map(str, [chosen, *findings])))
     if missed:

@@ -1,10 +1,7 @@
 """Stand-ins for the hardware, which the real drivers open and which can be unplugged."""
 
-import os
 import threading
 import time
-import tty
-from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -13,6 +10,7 @@ import cv2
 
 from worktop.drivers.kinect.oni import write_oni
 from worktop.drivers.simulator import Scene
+from worktop.drivers.simulator.terminal import Terminal
 from worktop.models.inputs import NS_PER_S
 
 _RATE_HZ = 30
@@ -54,12 +52,8 @@ class TerminalReceiver:
         self._thread: threading.Thread | None = None
 
     def plug(self) -> None:
-        ends = os.openpty()
-        tty.setraw(ends[1])
-        os.set_blocking(ends[0], False)
-        self.path.symlink_to(os.ttyname(ends[1]))
         self._unplugged.clear()
-        self._thread = threading.Thread(target=self._transmit, args=ends, daemon=True)
+        self._thread = threading.Thread(target=self._transmit, args=[Terminal(self.path)], daemon=True)
         self._thread.start()
 
     def unplug(self) -> None:
@@ -68,7 +62,7 @@ class TerminalReceiver:
         if self._thread:
             self._thread.join()
 
-    def _transmit(self, ours: int, theirs: int) -> None:
+    def _transmit(self, terminal: Terminal) -> None:
         plugged_s = time.monotonic()
         schedule = (
             (self._start_s + lap * self._period_s + time_ns / NS_PER_S, packet)
@@ -79,7 +73,5 @@ class TerminalReceiver:
             if due_s >= plugged_s:
                 if self._unplugged.wait(due_s - time.monotonic()):
                     break
-                with suppress(BlockingIOError):  # like a receiver's, the buffer overflows if nobody reads
-                    os.write(ours, packet)
-        os.close(ours)
-        os.close(theirs)
+                terminal.write(packet)
+        terminal.close()
