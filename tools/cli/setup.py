@@ -50,7 +50,7 @@ def doctor(
     shake: Annotated[bool, typer.Option("--shake", help="Also test that every utensil is heard.")] = False,
     timeout: _TimeoutOption = 60,
 ) -> None:
-    """Check libraries, devices, ports, disk and model, and say how to fix each fault."""
+    """Check libraries, devices, ports, broker, disk and model, and say how to fix each fault."""
     from worktop.service.config import DEFAULT_PATH
     from worktop.tools.setup.doctor import examine
 

@@ -12,8 +12,9 @@ from worktop.service.config import Config, load_config
 from worktop.tools.setup.findings import Finding, Verdict
 
 _LIBRARIES = (
-    *("cv2", "mcap", "msgpack", "numba", "numpy", "openni", "PIL", "prometheus_client"),
-    *("safetensors", "scipy", "serial", "sklearn", "zmq", "zstandard"),
+    *("cv2", "joblib", "matplotlib", "mcap", "msgpack", "numba", "numpy", "openni", "paho.mqtt", "PIL"),
+    *("prometheus_client", "safetensors", "scipy", "serial", "sklearn", "starlette", "uvicorn", "zmq"),
+    "zstandard",
 )
 
 
@@ -32,13 +33,15 @@ def examine(path: Path, shake_s: float | None, say: Callable[[str], None]) -> It
         yield "configuration", Finding("FAULT", f"{path} names no sensor; add [camera] or [utensils]")
     if any(finding.verdict == "FAULT" for finding in libraries):
         return
-    from worktop.tools.setup import device_checks  # needs those libraries
+    from worktop.tools.setup import broker_check, device_checks  # they need those libraries
 
     if config.camera:
         yield from _about("camera", device_checks.check_camera(config))
     if config.utensils:
         yield from _about("receiver", device_checks.check_receiver(config))
     yield from _about("ports", _check_ports(config))
+    if config.mqtt.host:
+        yield from _about("mqtt", broker_check.check_broker(config.mqtt))
     yield from _about("disk", _check_disk(config))
     yield from _about("model", _check_model(config))
     yield from _about("recipes", _check_recipes(config))
@@ -80,7 +83,13 @@ def _check_ports(config: Config) -> Iterator[Finding]:
             yield Finding("note", "it was started with other settings; restart it to use these")
     held = ours.launch.config if ours else None
     if config.metrics.enabled and not (held and held.metrics == config.metrics):
-        yield _check_metrics_port(config.metrics.port)
+        yield _check_port("metrics", config.metrics.port)
+    if (
+        config.dashboard.enabled
+        and config.dashboard.port
+        and not (held and held.dashboard == config.dashboard)
+    ):
+        yield _check_port("dashboard", config.dashboard.port)
     if held and held.results.endpoint == config.results.endpoint:
         Keyring.of(config.results)
         yield Finding("ok", f"the daemon publishes on {config.results.endpoint}")
@@ -90,12 +99,12 @@ def _check_ports(config: Config) -> Iterator[Finding]:
         yield Finding("ok", f"{config.results.endpoint} is free for results")
 
 
-def _check_metrics_port(port: int) -> Finding:
+def _check_port(table: str, port: int) -> Finding:
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
-        return Finding("FAULT", f"port {port}: {os.strerror(error.errno or 0)}; set another metrics.port")
-    return Finding("ok", f"127.0.0.1:{port} is free for metrics")
+        return Finding("FAULT", f"port {port}: {os.strerror(error.errno or 0)}; set another {table}.port")
+    return Finding("ok", f"127.0.0.1:{port} is free for {table}.port")
 
 
 def _check_disk(config: Config) -> Iterator[Finding]:

@@ -7,10 +7,12 @@ import time
 import numpy as np
 import pytest
 
+from tests.service.mqtt.test_mqtt import broker  # noqa: F401
 from tests.support.cli import worktop
 from tests.support.devices import Receiver, make_video
 from worktop.service.config import load_config
 from worktop.service.supervisor.daemon import Daemon
+from worktop.tools.setup.broker_check import check_broker
 from worktop.tools.setup.doctor import examine
 from worktop.tools.setup.kinect_checks import check_freenect, check_usb
 
@@ -60,6 +62,27 @@ def test_every_fault_is_listed_with_its_fix(kitchen, tmp_path):
     fixes = ["libopenni2-0", "plug the receiver in", "metrics.port", "make room", "worktop train", "tea.toml"]
     assert all(fix in line for fix, line in zip(fixes, found, strict=True))
     assert "6 faults" in done.stderr
+
+
+def test_a_taken_dashboard_port(kitchen):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        (fault,) = faults(kitchen("utensils.knife = 1", f"dashboard.port = {taken.getsockname()[1]}"))
+    assert "another dashboard.port" in fault
+
+
+def test_the_broker_is_tried_and_hears_nothing(kitchen, broker):  # noqa: F811
+    def verdict(**changes):
+        (finding,) = check_broker(broker.config.model_copy(update=changes))
+        return f"{finding.verdict} {finding.text}"
+
+    (fault,) = faults(kitchen("utensils.knife = 1", f'mqtt = {{ host = "127.0.0.1", port = {broker.port} }}'))
+    assert fault.startswith("mqtt: cannot reach")
+    with broker.running() as heard:
+        assert verdict().startswith("ok")
+        assert "check mqtt.username" in verdict(password="wrong")
+        assert "certificate" in verdict(ca_file=None, tls=True)
+        assert "does not answer" in verdict(tls=False)
+    assert not heard
 
 
 def test_a_slow_and_blank_camera(kitchen, tmp_path):
