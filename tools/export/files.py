@@ -65,9 +65,10 @@ def export(
             rows = ((seconds(i.start_ns), seconds(i.end_ns), as_text(i.label)) for i in recording.labels)
             _write_csv(partial["labels"], labels.COLUMNS, rows)
         if "video" in paths:
-            frames = overlaid(recording, overlay) if overlay else recording.frames()
+            times_ns = np.array(frame_times_ns)
+            frames = overlaid(recording, overlay, times_ns) if overlay else recording.frames()
             try:
-                write_video(partial["video"], frames, np.array(frame_times_ns))
+                write_video(partial["video"], frames, times_ns)
             except ValueError as error:
                 raise WorktopError(f"{paths['video']}: {error}") from error
     return Export(paths, frame_times_ns[0] if frame_times_ns else 0)

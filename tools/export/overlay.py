@@ -5,30 +5,33 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from worktop.models.arrays import Picture
+from worktop.models.arrays import Ints, Picture
 from worktop.models.inputs import Frame
 from worktop.models.labels import NULL, UNLABELLED, classes_at
 from worktop.models.pipeline import Pipeline
 from worktop.models.results import Result, Sensing
 from worktop.service.config import Config
 from worktop.service.recordings import Recording
+from worktop.tools.drawing import BLACK, WHITE, write_text
 
 # Okabe and Ito's colours, which most colour-blind people can tell apart, as blue, green, red.
 _COLOURS = ((0, 159, 230), (233, 180, 86), (66, 228, 240), (167, 121, 204), (0, 94, 213), (115, 158, 0))
-_TRAIL, _WHITE, _BLACK = (120, 255, 120), (255, 255, 255), (0, 0, 0)
+_TRAIL = (120, 255, 120)
 _STILL_PX = 2
 
 
-def overlaid(recording: Recording, config: Config) -> Iterator[Frame]:
+def overlaid(recording: Recording, config: Config, frame_times_ns: Ints) -> Iterator[Frame]:
     classes = sorted({NULL, *(interval.label for interval in recording.labels)})
+    times_ns = np.sort(frame_times_ns)
+    truth = classes_at(times_ns, recording.labels, classes)
     for frame, sensing in _with_sensing(recording, config):
         picture = frame.picture.copy()
         if sensing:
             _draw_trails(picture, sensing)
             _draw_utensils(picture, sensing, recording.rig.utensils)
-        (label,) = classes_at(np.array([frame.time_ns]), recording.labels, classes)
+        label = truth[times_ns.searchsorted(frame.time_ns)]
         caption = f"{frame.time_ns / 1e9:.2f} s" + ("" if label == UNLABELLED else f"  {classes[label]}")
-        _write(picture, caption, (0, 0), _WHITE)
+        write_text(picture, caption, (0, 0))
         yield Frame(frame.time_ns, picture)
 
 
@@ -59,7 +62,7 @@ def _draw_trails(picture: Picture, sensing: Sensing) -> None:
         points = trail[np.isfinite(trail).all(axis=1)].round().astype(np.int32)
         if len(points) and np.ptp(points, axis=0).max() > _STILL_PX:
             cv2.polylines(picture, [points], False, _TRAIL, 1, cv2.LINE_AA)
-            cv2.circle(picture, points[-1].tolist(), 1, _WHITE, -1)
+            cv2.circle(picture, points[-1].tolist(), 1, WHITE, -1)
 
 
 def _draw_utensils(picture: Picture, sensing: Sensing, utensils: Sequence[str]) -> None:
@@ -68,17 +71,6 @@ def _draw_utensils(picture: Picture, sensing: Sensing, utensils: Sequence[str]) 
         if np.isfinite(location).all():
             x, y = location.round().astype(int).tolist()
             colour, thickness = _COLOURS[number % len(_COLOURS)], 3 if sensing.in_use[number] else 1
-            cv2.circle(picture, (x, y), 12, _BLACK, thickness + 2, cv2.LINE_AA)
+            cv2.circle(picture, (x, y), 12, BLACK, thickness + 2, cv2.LINE_AA)
             cv2.circle(picture, (x, y), 12, colour, thickness, cv2.LINE_AA)
-            _write(picture, name, (x + 16, y - 10), colour)
-
-
-def _write(picture: Picture, text: str, corner: tuple[int, int], colour: tuple[int, int, int]) -> None:
-    """On a black box, moved inside the picture if need be."""
-    font, scale = cv2.FONT_HERSHEY_SIMPLEX, max(0.5, picture.shape[1] / 1280)
-    (width, height), descent = cv2.getTextSize(text, font, scale, 1)
-    width, height = width + 6, height + descent + 6
-    left = max(0, min(corner[0], picture.shape[1] - width))
-    top = max(0, min(corner[1], picture.shape[0] - height))
-    cv2.rectangle(picture, (left, top), (left + width, top + height), _BLACK, -1)
-    cv2.putText(picture, text, (left + 3, top + height - descent - 3), font, scale, colour, 1, cv2.LINE_AA)
+            write_text(picture, name, (x + 16, y - 10), colour)

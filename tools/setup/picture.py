@@ -9,8 +9,9 @@ from worktop.models.arrays import Bools, Floats, Picture
 from worktop.models.calibration.lens import Size, camera_matrix
 from worktop.models.calibration.surface import rays, region_box
 from worktop.models.rig import Camera, Lens
+from worktop.tools.drawing import WHITE, write_text
 
-_GREEN, _YELLOW, _RED, _WHITE, _BLACK = (0, 200, 0), (0, 255, 255), (0, 0, 255), (255, 255, 255), (0, 0, 0)
+_GREEN, _YELLOW, _RED = (0, 200, 0), (0, 255, 255), (0, 0, 255)
 _ARROW_M = 0.15
 
 
@@ -26,11 +27,11 @@ def draw_region(picture: Picture, camera: Camera, marks_px: Sequence[tuple[int, 
     cv2.rectangle(drawn, (left, top), (right - 1, bottom - 1), _YELLOW, 2)
     step = 100 * max(1, width // 640)
     for x in range(step, width, step):
-        cv2.line(drawn, (x, 0), (x, 12), _WHITE, 2)
-        _write(drawn, str(x), x + 4, 18)
+        cv2.line(drawn, (x, 0), (x, 12), WHITE, 2)
+        write_text(drawn, str(x), (x + 3, 2))
     for y in range(step, height, step):
-        cv2.line(drawn, (0, y), (12, y), _WHITE, 2)
-        _write(drawn, str(y), 16, y + 5)
+        cv2.line(drawn, (0, y), (12, y), WHITE, 2)
+        write_text(drawn, str(y), (14, y - 11))
     for mark in marks_px:
         cv2.drawMarker(drawn, mark, _RED, cv2.MARKER_CROSS, 18, 2)
     return drawn
@@ -50,7 +51,7 @@ def draw_surface(picture: Picture, camera: Camera, on_surface: Bools) -> Picture
     foot, tip = np.rint(ends_px).reshape(2, 2).astype(int).tolist()
     cv2.circle(drawn, foot, 5, _RED, -1, cv2.LINE_AA)
     cv2.arrowedLine(drawn, foot, tip, _RED, 2, cv2.LINE_AA, tipLength=0.2)
-    _write(drawn, f"{camera.depth_m:.2f} m", foot[0] + 10, foot[1] + 18)
+    write_text(drawn, f"{camera.depth_m:.2f} m", (foot[0] + 8, foot[1] + 4))
     return drawn
 
 
@@ -61,12 +62,6 @@ def draw_lens(picture: Picture, lens: Lens, views: Sequence[Floats]) -> Picture:
     covered = picture.copy()
     for corner in np.rint(np.vstack(views)).astype(int).tolist():
         cv2.circle(covered, corner, 2, _GREEN, -1, cv2.LINE_AA)
-    _write(covered, "corners of all views", 10, 22)
-    _write(straightened, "corrected: straight edges should be straight", 10, 22)
+    write_text(covered, "corners of all views", (8, 8))
+    write_text(straightened, "corrected: straight edges should be straight", (8, 8))
     return np.hstack([covered, straightened])
-
-
-def _write(picture: Picture, text: str, x: int, y: int) -> None:
-    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)
-    cv2.rectangle(picture, (x - 2, y - height - 2), (x + width + 2, y + 4), _BLACK, -1)
-    cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.5, _WHITE, 1, cv2.LINE_AA)
