@@ -22,6 +22,7 @@ MAX_METADATA_BYTES = 8 * 2**20
 
 _RECORD = struct.Struct("<BQ")
 _CHUNK = struct.Struct("<16xQI")
+_CHUNK_TIMES = struct.Struct("<QQ")
 _MESSAGE = struct.Struct("<6xQ8x")
 _LENGTH = struct.Struct("<I")
 _FOOTER = _RECORD.pack(Opcode.FOOTER, 20)
@@ -98,14 +99,38 @@ def messages(file: BinaryIO) -> Iterator[tuple[int, list[bytes]]]:
             if complete or next(chunks, None) is not None:
                 raise
             return  # the last chunk never reached the disk whole
-        position = 0
-        while position < len(data):
-            opcode, length = _RECORD.unpack_from(data, position)
-            start = position + _RECORD.size
-            position = start + length
-            if opcode == Opcode.MESSAGE:
-                (log_time,) = _MESSAGE.unpack_from(data, start)
-                yield log_time - ARRIVAL_SHIFT_NS, _split_parts(data, start + _MESSAGE.size, position)
+        yield from _messages(data)
+
+
+def chunk_places(file: BinaryIO) -> Iterator[tuple[int, int, int, int]]:
+    """The first and last arrival time, offset and size of each chunk that is there in full."""
+    file_size, offset = file.seek(0, os.SEEK_END), len(MAGIC)
+    wanted = _RECORD.size + _CHUNK_TIMES.size
+    while file.seek(offset) and len(head := file.read(wanted)) == wanted:
+        opcode, length = _RECORD.unpack_from(head)
+        offset += _RECORD.size
+        if opcode in (0, Opcode.DATA_END) or offset + length > file_size:
+            return
+        start, end = _CHUNK_TIMES.unpack_from(head, _RECORD.size)
+        if opcode == Opcode.CHUNK and length <= MAX_CHUNK_BYTES and 0 < start <= end < 2**63:
+            yield start - ARRIVAL_SHIFT_NS, end - ARRIVAL_SHIFT_NS, offset, length
+        offset += length
+
+
+def messages_in(chunk: bytes) -> Iterator[tuple[int, list[bytes]]]:
+    """Like `messages`, for the bytes at one of `chunk_places`."""
+    return _messages(_unpack_chunk(chunk, zstandard.ZstdDecompressor()))
+
+
+def _messages(data: bytes) -> Iterator[tuple[int, list[bytes]]]:
+    position = 0
+    while position < len(data):
+        opcode, length = _RECORD.unpack_from(data, position)
+        start = position + _RECORD.size
+        position = start + length
+        if opcode == Opcode.MESSAGE:
+            (log_time,) = _MESSAGE.unpack_from(data, start)
+            yield log_time - ARRIVAL_SHIFT_NS, _split_parts(data, start + _MESSAGE.size, position)
 
 
 def _unpack_chunk(chunk: bytes, decompressor: zstandard.ZstdDecompressor) -> bytes:

@@ -1,6 +1,6 @@
 """The recorder process: copies what fusion consumed to the disk.
 
-Only a second thread touches the disk, so a disk that hangs costs messages, never this process's reports.
+The main thread never touches the disk, so a disk that hangs costs messages, never this process's reports.
 """
 
 import logging
@@ -57,7 +57,7 @@ class Saver:
 
     @property
     def trouble(self) -> str:
-        is_stuck = time.monotonic() - self._synced > _STUCK_S
+        is_stuck = max(time.monotonic() - self._synced, self._store.syncing_s) > _STUCK_S
         return "the disk is not answering" if is_stuck else self._store.trouble
 
     def run(self) -> None:

@@ -6,9 +6,11 @@ import logging
 import os
 import time
 from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 from uuid import uuid4
 
 from worktop.models.inputs import NS_PER_S
@@ -22,10 +24,18 @@ from worktop.service.recordings.writer import RecordingWriter
 RETRY_S = 5.0
 """A disk that fails every file gets a new one no more often than this."""
 
+_FSYNC_WAIT_S = 0.1
+"""Writing then goes on beside it: what the operating system has been handed survives a kill."""
 _SEGMENTS_IN_LIMIT = 4
 """At least this many fit in `keep_gb`, so that deleting one never takes most of what is kept."""
 
 log = logging.getLogger(__name__)
+
+
+class _Sync(NamedTuple):
+    fsync: Future[None]
+    messages: Counter[str]
+    began_s: float
 
 
 class _OpenFile:
@@ -36,6 +46,7 @@ class _OpenFile:
                 descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
                 break
         self.file = os.fdopen(descriptor, "wb")
+        self.syncing: _Sync | None = None
         try:
             identity = {"id": uuid4().hex, "segment": segment_mark(self.path) if is_segment else None}
             self.writer = RecordingWriter(self.file, header.model_copy(update=identity), config)
@@ -68,6 +79,13 @@ class Store:
         self._next_try = 0.0
         self._unnoted_losses: Counter[str] = Counter()
         self._unsynced: Counter[str] = Counter()
+        self._syncer = ThreadPoolExecutor(1)
+
+    @property
+    def syncing_s(self) -> float:
+        """How long the disk has been at its present sync. Safe from any thread."""
+        syncing = current.syncing if (current := self._open) else None
+        return time.monotonic() - syncing.began_s if syncing and not syncing.fsync.done() else 0
 
     def lose(self, losses: Counter[str]) -> None:
         """They are noted in the next file that can be written."""
@@ -87,10 +105,10 @@ class Store:
         self.lose(Counter([message.topic]))
 
     def sync(self) -> None:
-        """Put everything on the disk, and check that there is room for more."""
+        """Send everything to the disk, and check that there is room for more."""
         try:
             if self._open and self._writable:
-                self._commit(self._open)
+                self._commit(self._open, _FSYNC_WAIT_S)
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self._output:
                 path, size = (self._open.path, self._open.file.tell()) if self._open else (None, 0)
@@ -126,18 +144,28 @@ class Store:
                 log.warning("%s exists, so recording goes on in %s", self._output, self._open.path)
         return self._open
 
-    def _commit(self, current: _OpenFile) -> None:
+    def _commit(self, current: _OpenFile, wait_s: float | None) -> None:
         current.writer.losses += self._unnoted_losses
         current.writer.flush()
         self._unnoted_losses.clear()
-        os.fsync(current.file.fileno())
-        self._unsynced.clear()
+        self._await_sync(current, 0)
+        if not current.syncing:
+            fsync = self._syncer.submit(os.fsync, current.file.fileno())
+            current.syncing = _Sync(fsync, self._unsynced.copy(), time.monotonic())
+        self._await_sync(current, wait_s)
         if os.fstat(current.file.fileno()).st_nlink == 0:
             raise OSError(errno.ENOENT, f"{current.path.name} was deleted while it was being recorded")
 
+    def _await_sync(self, current: _OpenFile, wait_s: float | None) -> None:
+        if current.syncing and wait([current.syncing.fsync], wait_s).done:
+            current.syncing.fsync.result()
+            self._unsynced -= current.syncing.messages
+            current.syncing = None
+
     def _finish(self) -> None:
         if self._open:
-            self._commit(self._open)
+            self._await_sync(self._open, None)  # one under way covers only what came before it
+            self._commit(self._open, None)
             self._open.writer.finish()
             self._open.file.close()
             self._open = None

@@ -1,14 +1,8 @@
 """Any moment of a recording, without reading what comes before it."""
 
-import io
-import struct
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from functools import lru_cache
-from typing import BinaryIO
-
-from mcap.opcode import Opcode
 
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import NS_PER_S
@@ -16,8 +10,6 @@ from worktop.service.bus import wire
 from worktop.service.messages import Frame
 from worktop.service.recordings import Recording, container
 
-_RECORD = struct.Struct("<BQ")
-_CHUNK_TIMES = struct.Struct("<QQ")
 _FRAME = Frame.topic.encode()
 _REACH_NS = 2 * NS_PER_S
 """A frame is shown for this long after its time, and may have arrived this long after it."""
@@ -30,7 +22,7 @@ class Index:
         self.recording = recording
         self._starts_ns, self._ends_ns, self._offsets, self._sizes = (array("q") for _ in range(4))
         with recording.path.open("rb", buffering=0) as file:
-            for start_ns, end_ns, offset, size in _chunks(file):
+            for start_ns, end_ns, offset, size in container.chunk_places(file):
                 self._starts_ns.append(start_ns)
                 self._ends_ns.append(end_ns)
                 self._offsets.append(offset)
@@ -63,24 +55,9 @@ def _frames_in(index: Index, offset: int, size: int) -> list[Frame]:
     """A damaged chunk has none, so that the rest can still be looked at."""
     with index.recording.path.open("rb") as file:
         file.seek(offset)
-        alone = io.BytesIO(container.MAGIC + file.read(size))
+        chunk = file.read(size)
     try:
-        messages = [wire.decode(parts) for _, parts in container.messages(alone) if parts[:1] == [_FRAME]]
+        messages = [wire.decode(parts) for _, parts in container.messages_in(chunk) if parts[:1] == [_FRAME]]
     except container.DAMAGE:
         return []
     return [message for message in messages if isinstance(message, Frame)]
-
-
-def _chunks(file: BinaryIO) -> Iterator[tuple[int, int, int, int]]:
-    """The first and last arrival time, offset and size of each chunk that is there in full."""
-    file_size, offset = file.seek(0, io.SEEK_END), len(container.MAGIC)
-    wanted = _RECORD.size + _CHUNK_TIMES.size
-    while file.seek(offset) and len(head := file.read(wanted)) == wanted:
-        opcode, length = _RECORD.unpack_from(head)
-        size = _RECORD.size + length
-        if opcode in (0, Opcode.DATA_END) or offset + size > file_size:
-            return
-        start, end = _CHUNK_TIMES.unpack_from(head, _RECORD.size)
-        if opcode == Opcode.CHUNK and length <= container.MAX_CHUNK_BYTES and 0 < start <= end < 2**63:
-            yield start - container.ARRIVAL_SHIFT_NS, end - container.ARRIVAL_SHIFT_NS, offset, size
-        offset += size

@@ -22,11 +22,11 @@ from worktop.service.supervisor.launch import Launch
 
 WITH_A_DISK_THAT_HANGS = """
 import os, pathlib, time
-from worktop.service.recordings import recorder
+from worktop.service.recordings import recorder, writer
 def hang(_):
     while not pathlib.Path("released").exists():
         time.sleep(0.02)
-os.fsync = hang
+{}
 recorder.run_child(recorder.record)
 """
 
@@ -109,8 +109,20 @@ def test_what_came_before_a_silence_survives_kill_9(bench):
     assert not Recording(next(bench.folder.iterdir())).complete
 
 
+def test_what_came_during_a_slow_sync_survives_kill_9_and_the_disk_is_reported(bench):
+    bench.start(("-c", WITH_A_DISK_THAT_HANGS.format("os.fsync = hang")))
+    bench.send(beat(0))
+    until(lambda: "not answering" in bench.report().detail)
+    bench.send(knife(S))
+    until(lambda: knife(S) in bench.saved())
+    bench.process.kill()
+    bench.process.wait()
+    assert bench.saved() == [beat(0), knife(S)]
+
+
 def test_a_hanging_disk_costs_frames_but_no_samples_or_reports(bench):
-    bench.start(("-c", WITH_A_DISK_THAT_HANGS))
+    in_writing = "flush = writer.Writer.flush; writer.Writer.flush = lambda mcap: hang(mcap) or flush(mcap)"
+    bench.start(("-c", WITH_A_DISK_THAT_HANGS.format(in_writing)))
     bench.send(beat(0))
     until(lambda: "not answering" in bench.report().detail)
     frame = noise(0, 640, 480)

@@ -1,6 +1,7 @@
 import errno
 import os
 import shutil
+import threading
 from collections import Counter
 
 import pytest
@@ -119,6 +120,20 @@ def test_a_full_disk_leaves_no_litter_and_its_losses_are_noted_afterwards(folder
     (recording,) = recordings(folder)
     assert list(recording.messages()) == stream(1, 3 * S)
     assert recording.losses == {"accel": 30, "heartbeat": 30}
+
+
+def test_a_sync_that_fails_late_counts_all_that_was_written_since_as_lost(folder, monkeypatch):
+    store, failing = open_store(folder, segment_minutes=60), threading.Event()
+
+    def fsync(_):
+        failing.wait()
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    feed(store, 2)
+    failing.set()
+    store.close()
+    assert (store.lost, store.trouble) == (len(stream(2)), f"{folder}: Input/output error")
 
 
 def test_recording_goes_on_after_its_folder_is_deleted(folder, monkeypatch):
