@@ -9,7 +9,7 @@ import zmq
 from worktop.models.errors import WorktopError
 from worktop.service.bus.control import Control
 from worktop.service.bus.keys import read_key
-from worktop.service.bus.results import Keys
+from worktop.service.bus.sockets import Keys
 from worktop.service.bus.subscriber import Subscriber
 from worktop.service.config import DEFAULT_ENDPOINT, ResultsConfig
 from worktop.service.messages import Activity, Event, Handling, Health, Origin, Progress, Result, Utensils

@@ -11,7 +11,6 @@ from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, mod
 from worktop.models.errors import WorktopError, explain
 from worktop.models.rig import MAX_UTENSILS, Camera, Name, Positive, Rig, Table
 from worktop.models.settings import Profile, Settings, settings_for
-from worktop.service.dashboard.config import DashboardConfig
 
 DEFAULT_PATH = Path("worktop.toml")
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5570"
@@ -91,6 +90,12 @@ class MqttConfig(Table):
         if self.host and ("/" in self.host or self.host.count(":") == 1):
             raise ValueError("host is a name or an address alone; give `port` and `tls` on their own lines")
         return self
+
+
+class DashboardConfig(Table):
+    enabled: bool = True
+    port: int = Field(default=0, ge=0, le=65535)
+    """On 127.0.0.1 only. With 0 a free one is taken, and `worktop dashboard` prints the link."""
 
 
 class Compression(Table):

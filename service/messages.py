@@ -4,9 +4,6 @@ from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-VERSION = 1
-"""Of the wire format. New optional fields keep it; anything else raises it."""
-
 Origin = Literal["live", "replay", "simulated"]
 Status = Literal["ok", "degraded", "unavailable"]
 Reason = Literal["finished", "lost", "shutdown"]
@@ -25,6 +22,7 @@ class Message(Record):
     topic: ClassVar[str]
 
     version: Literal[1] = 1
+    """Of the wire format. New optional fields keep it; anything else raises it."""
     seq: int = Field(default=0, ge=0)
     """Counts from 0 for each topic of each run; a gap is a loss."""
     run: str = Field(default="", max_length=64)

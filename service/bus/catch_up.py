@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 
 from worktop.models.errors import WorktopError
 from worktop.service.bus.requests import Cursor, Request, ask, requests_endpoint
-from worktop.service.bus.results import Keys
+from worktop.service.bus.sockets import Keys
 from worktop.service.bus.wire import Malformed, decode
 from worktop.service.messages import Health, Kept, Message
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from worktop.models.errors import WorktopError, explain
 from worktop.service.bus.requests import Command, Request, State, ask, requests_endpoint
-from worktop.service.bus.results import Keys, check_keys
+from worktop.service.bus.sockets import Keys, check_keys
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import zmq
 from pydantic import Field
 
 from worktop.models.errors import WorktopError
-from worktop.service.bus.results import Keys, is_private, new_socket, present_keys
+from worktop.service.bus.sockets import Keys, is_private, new_socket, present_keys
 from worktop.service.messages import Event, Handling, Progress, Record
 
 MAX_REQUEST_BYTES = 1024

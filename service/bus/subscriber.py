@@ -10,7 +10,7 @@ import zmq
 from worktop.models.errors import WorktopError
 from worktop.service.bus.catch_up import CatchUp
 from worktop.service.bus.inbox import Inbox
-from worktop.service.bus.results import Keys, check_keys, new_socket, present_keys
+from worktop.service.bus.sockets import Keys, check_keys, new_socket, present_keys
 from worktop.service.bus.wire import Malformed, decode
 from worktop.service.messages import TOPICS, Connection, End, Health, Kept, Message, Origin, Result
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import msgpack
@@ -43,9 +43,15 @@ class Stamper:
     def __init__(self, origin: Origin, run: str | None = None) -> None:
         self.origin = origin
         self.run = run or uuid4().hex[:12]
-        self.sent: Counter[str] = Counter()
+        self._sent: Counter[str] = Counter()
 
     def __call__(self, message: _Message) -> _Message:
-        envelope = {"seq": self.sent[message.topic], "run": self.run, "origin": self.origin}
-        self.sent[message.topic] += 1
-        return message.model_copy(update=envelope)
+        return message.model_copy(update=self._envelope(message.topic))
+
+    def new(self, kind: type[_Message], **fields: Any) -> _Message:
+        """Like stamping a new message, without the copy, which would double the cost of a result."""
+        return kind(**self._envelope(kind.topic), **fields)
+
+    def _envelope(self, topic: str) -> dict[str, Any]:
+        self._sent[topic] += 1
+        return {"seq": self._sent[topic] - 1, "run": self.run, "origin": self.origin}

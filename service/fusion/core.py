@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
 
 from worktop.models.accelerometers import LONG_AGO_NS
 from worktop.models.inputs import NS_PER_S, Input, Samples
@@ -17,8 +16,6 @@ from worktop.service.fusion.handling import Hands
 from worktop.service.fusion.recognizer import Recognizer, Understudy
 from worktop.service.messages import Activity, Event, Frame, Health, Message, Result, SensorMessage, Utensils
 from worktop.service.recipes.guide import Guide, Place
-
-_Message = TypeVar("_Message", bound=Message)
 
 
 class Fusion:
@@ -105,7 +102,7 @@ class Fusion:
         posterior = None
         if result.posterior is not None:
             posterior = dict(zip(self._recognizer.classes, result.posterior.tolist(), strict=True))
-        activity = self._make(
+        activity = self._stamp.new(
             Activity,
             time_ns=result.time_ns,
             label=result.label,
@@ -134,7 +131,7 @@ class Fusion:
             if not math.isfinite(x_px + y_px):
                 x_px = y_px = None
             utensils[name] = {"in_use": in_use, "x_px": x_px, "y_px": y_px, "confidence": confidence}
-        yield self._make(Utensils, time_ns=sensing.time_ns, utensils=utensils, status=status)
+        yield self._stamp.new(Utensils, time_ns=sensing.time_ns, utensils=utensils, status=status)
         in_use = dict(zip(self._utensils, columns[0], strict=True)) if sensing.receiver == "ok" else None
         yield from map(self._stamp, self._hands.update(sensing.time_ns, in_use))
         if sensing.time_ns // NS_PER_S > self._sensed_ns // NS_PER_S:
@@ -154,7 +151,7 @@ class Fusion:
             alerts.append(f"no model recognizes these steps of the recipe: {', '.join(steps)}")
         counts = Counter(self._recognizer.pipeline.counts)
         counts.update(self.counts)
-        return self._make(
+        return self._stamp.new(
             Health,
             time_ns=sensing.time_ns,
             status=status,
@@ -165,12 +162,6 @@ class Fusion:
             counts={name: count for name, count in sorted(counts.items()) if count},
             camera_offset_s=sensing.camera_offset_s,
         )
-
-    def _make(self, kind: type[_Message], **fields: Any) -> _Message:
-        """Like stamping a new message, without the copy, which would double the cost of a result."""
-        stamp = self._stamp
-        stamp.sent[kind.topic] += 1
-        return kind(seq=stamp.sent[kind.topic] - 1, run=stamp.run, origin=stamp.origin, **fields)
 
 
 def _status(sensing: Sensing) -> Status:

@@ -10,8 +10,9 @@ from pydantic import ValidationError
 
 from worktop.models.errors import WorktopError, explain
 from worktop.service.bus.requests import MAX_REQUEST_BYTES, Request, requests_endpoint
-from worktop.service.bus.results import Publisher, bind
+from worktop.service.bus.results import Publisher
 from worktop.service.bus.sensors import Socket
+from worktop.service.bus.sockets import bind
 from worktop.service.config import ResultsConfig
 
 MAX_SHARE = 0.1

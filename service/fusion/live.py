@@ -19,8 +19,6 @@ def send(result: Result, publisher: Publisher, child: Child) -> None:
     child.counts[f"{result.topic}_sent"] += 1
     if isinstance(result, Health):
         child.health = result
-        for name, total in result.counts.items():
-            child.counts[name] = total
 
 
 class Live:
@@ -32,6 +30,9 @@ class Live:
         self._journal.begin(stamper.run)
         fusion.camera_paused = bool(child.pause)
         self.publish([stamper(self._lost(started)) for started in self._journal.unended()])
+        told = [message.name for message in self._journal.messages if isinstance(message, Progress)]
+        if told and told[-1] and not fusion.guide.place.selected:  # the configuration has dropped the recipe
+            self.publish([stamper(fusion.guide.progress(child.clock.now_ns()))])
 
     def publish(self, results: Iterable[Result]) -> None:
         for result in results:

@@ -42,7 +42,7 @@ def _serve_live(child: Child) -> None:
     with Publisher(config.results) as publisher:
         tap, positions = sensors.bind_tap(child.endpoints), count()
         fusion = Fusion(child.rig, loader.load(), stamper, batteries, guide)
-        if child.counts["model_fallbacks"]:
+        if loader.last_good.fell_back:
             fusion.alerts["model"] = f"{config.model} cannot be loaded; the last good model goes on"
         live, tracks = Live(child, fusion, state, publisher, stamper), TrackFeed(child.endpoints, stamper)
         desk = Desk(publisher, config.results, child.endpoints.control, live.answer, fusion.counts)

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from worktop.service.fusion.core import Fusion
+from worktop.service.fusion.last_good import LastGood
 from worktop.service.fusion.recognizer import Recognizer, load_recognizer
 from worktop.service.supervisor.child import Child
 
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 class Loader:
     def __init__(self, child: Child) -> None:
+        self.last_good = LastGood(child.directory)
         self._child = child
         self._worker = ThreadPoolExecutor(1)
         self._loading: Future[Recognizer] | None = None
@@ -22,7 +24,7 @@ class Loader:
 
     def load(self) -> Recognizer:
         path = self._child.config.model
-        return self._child.load_model(path, self._warmed) if path else self._warmed(None)
+        return self.last_good.load(path, self._warmed) if path else self._warmed(None)
 
     def tend(self, fusion: Fusion) -> None:
         """Call on every turn of the loop. It never blocks."""

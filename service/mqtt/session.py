@@ -10,7 +10,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from worktop.models.errors import WorktopError
-from worktop.service.bus.results import is_loopback
+from worktop.service.bus.sockets import is_loopback
 from worktop.service.config import MqttConfig
 
 KEEPALIVE_S = 10
@@ -25,8 +25,8 @@ class Lost(Exception):
 
 
 def tls_for(config: MqttConfig) -> ssl.SSLContext | None:
-    has_files = config.ca_file or config.certificate_file
-    if not (has_files or not is_loopback(config.host or "") if config.tls is None else config.tls):
+    by_default = config.ca_file or config.certificate_file or not is_loopback(config.host or "")
+    if not (by_default if config.tls is None else config.tls):
         return None
     key = "ca_file"
     try:

@@ -5,7 +5,6 @@ import faulthandler
 import logging
 import os
 import resource
-import shutil
 import signal
 import sys
 import threading
@@ -14,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NoReturn, TypeVar
+from typing import Literal, NoReturn
 
 import zmq
 
@@ -29,7 +28,6 @@ from worktop.service.supervisor.pause import Pause
 REPORT_INTERVAL_S = 0.2
 _PR_SET_PDEATHSIG = 1
 
-_Model = TypeVar("_Model")
 log = logging.getLogger(__name__)
 
 
@@ -56,7 +54,6 @@ class Child:
         self._reports = sensors.connect_reports(self.endpoints)
         self._reported: tuple[str, str] | None = None
         self._report_due = 0.0
-        self._has_model = False
 
     def report(self, state: Literal["waiting", "running"], detail: str = "") -> None:
         """The sign of progress: call it on every turn of the loop. It never blocks.
@@ -87,32 +84,6 @@ class Child:
         socket = self._video if isinstance(message, Frame) else self._data
         sent = sensors.offer(socket, encode(self._stamp(message)))
         self.counts[f"{message.topic}_{'sent' if sent else 'dropped'}"] += 1
-
-    def load_model(self, path: Path, load: Callable[[Path], _Model]) -> _Model:
-        """`load(path)`, at start and at every reload; `load` raises WorktopError for an unfit model.
-
-        Each good file is copied, so that a restarted process whose file has since been broken goes on
-        with the last good one. A reload gets the error instead, as it still has a model to run.
-        """
-        kept, candidate = self.directory / "last-good.model", self.directory / "candidate.model"
-        try:
-            before = path.stat() if path.exists() else None
-            model = load(path)
-        except WorktopError as error:
-            if self._has_model or not kept.exists():
-                raise
-            log.warning("%s; going on with the last good model", error)
-            self.counts["model_fallbacks"] += 1
-            model = load(kept)
-        else:
-            try:
-                shutil.copyfile(path, candidate)
-                if before and path.stat().st_ctime_ns == before.st_ctime_ns:  # still the file that loaded
-                    candidate.replace(kept)
-            except OSError as error:
-                log.warning("cannot keep a copy of %s: %s", path, error.strerror)
-        self._has_model = True
-        return model
 
     @cached_property
     def _video(self) -> sensors.Socket:

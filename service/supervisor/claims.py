@@ -65,9 +65,7 @@ def _devices(config: Config) -> list[_Device]:
     devices = []
     if config.camera:
         source = config.camera.source
-        devices += [
-            ("camera", name) for name in (["kinect"] if source.lower() == "kinect" else names(source))
-        ]
+        devices += [("camera", name) for name in ([source] if source == "kinect" else names(source))]
     if config.utensils:
         port = config.receiver.port
         devices += [("receiver", name) for name in ([_ANY_RECEIVER] if port == "auto" else names(port))]

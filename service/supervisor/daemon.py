@@ -18,7 +18,7 @@ from worktop.service.supervisor.claims import claim_devices
 from worktop.service.supervisor.launch import FILE_NAME, Launch
 from worktop.service.supervisor.metrics import serve_metrics
 from worktop.service.supervisor.pause import FLAG, Pause
-from worktop.service.supervisor.process import Policy
+from worktop.service.supervisor.policy import Policy
 from worktop.service.supervisor.status import DaemonStatus
 from worktop.service.supervisor.supervisor import FUSION, RECORDER, Supervisor
 
@@ -30,7 +30,7 @@ _EXTRA_BACKOFF_S = 30
 def default_drivers(config: Config) -> dict[str, str]:
     drivers = {}
     if config.camera:
-        openni = config.camera.source.lower() == "kinect" or config.camera.source.lower().endswith(".oni")
+        openni = config.camera.source == "kinect" or config.camera.source.lower().endswith(".oni")
         drivers["camera"] = "worktop.drivers.kinect" if openni else "worktop.drivers.camera"
     if config.utensils:
         drivers["receiver"] = "worktop.drivers.wax3"

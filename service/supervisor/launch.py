@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, field_serializer
 
 from worktop.models.rig import Rig, Table
 from worktop.service.bus.sensors import Endpoints
@@ -25,6 +25,13 @@ class Launch(Table):
     endpoints: Endpoints
     arguments: dict[str, JsonValue]
     supervisor_pid: int = Field(default_factory=os.getpid)
+
+    @field_serializer("config")
+    def _as_stated(self, config: Config) -> dict[str, Any]:
+        """Of the sensors, only what the file states, since `Config.adjust` applies that to recordings."""
+        sensors = {"camera", "receiver"}
+        stated = config.model_dump(mode="json", include=sensors, exclude_unset=True)
+        return config.model_dump(mode="json", exclude=sensors) | stated
 
     def save(self, directory: Path) -> Path:
         path = directory / FILE_NAME

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 from collections import deque
-from dataclasses import dataclass
 from pathlib import Path
 
 from worktop.models.errors import WorktopError
@@ -17,6 +16,7 @@ from worktop.service.supervisor import procfs
 from worktop.service.supervisor.launch import EXIT_HOPELESS
 from worktop.service.supervisor.logs import Ration, printable
 from worktop.service.supervisor.output import Output
+from worktop.service.supervisor.policy import Policy, Silence
 from worktop.service.supervisor.status import ProcessState, ProcessStatus
 from worktop.service.supervisor.tally import Tally
 
@@ -32,25 +32,6 @@ _THRIFT = {
     "MALLOC_MMAP_THRESHOLD_": "8388608",
     "MALLOC_TRIM_THRESHOLD_": "16777216",
 }
-
-
-@dataclass(frozen=True)
-class Policy:
-    module: str
-    startup_s: float = math.inf
-    stall_s: float = math.inf
-    backoff_s: float | None = None
-    """None never restarts: any exit but 0 then ends the daemon with an error."""
-    decisive: bool = False
-    """Whether the daemon ends when this process has finished."""
-    stage: int = 0
-    """Stages stop in order, so that each can take in what the one before it sent last."""
-    grace_s: float = 2.0
-    """From SIGTERM to SIGKILL."""
-    optional: bool = False
-    """Recognition does not need it, so the daemon neither waits for it nor ends with it."""
-    paused_by: Path | None = None
-    """It is kept from running while this file exists."""
 
 
 class Process:
@@ -75,7 +56,8 @@ class Process:
         self._error: str | None = None
         self._error_lines: list[str] = []
         self._kill_reason: str | None = None
-        self._start_due = self._heard = self._seen_working = 0.0
+        self._start_due = 0.0
+        self._silence = Silence(policy, 0)
         self._running_since = math.inf
         self._proven = False
         self._pause_deadline: float | None = None
@@ -84,7 +66,7 @@ class Process:
         if self.popen is None or report.pid != self.popen.pid:
             return
         self.state, self._detail, self.health = report.state, printable(report.detail), report.health
-        self._heard = self._seen_working = now
+        self._silence = Silence(self.policy, now, report.state)
         self.has_reported = self.settled = True
         self._tally.update(report.time_ns, (report.health.counts if report.health else {}) | report.counts)
         if report.state == "running":
@@ -100,8 +82,8 @@ class Process:
                 self._start(now)
         elif self.popen.returncode is not None:
             self._exited(self.popen.returncode, now)
-        elif self._kill_reason is None and (reason := self._overdue(now)):
-            self._kill_reason = reason
+        elif self._kill_reason is None and (reason := self._silence.verdict(self.popen.pid, now)):
+            self._kill_reason = f"{reason} and was killed"
             self.signal(signal.SIGKILL)
 
     def poll(self) -> bool:
@@ -129,7 +111,7 @@ class Process:
             last_error=self._error,
             last_lines=self._error_lines,
             counts=dict(self._tally.totals),
-            rates_hz=dict.fromkeys(rates_hz, 0.0) if now - self._heard > STEADY_S else rates_hz,
+            rates_hz=dict.fromkeys(rates_hz, 0.0) if now - self._silence.since > STEADY_S else rates_hz,
             dropped=self._tally.dropped(),
             memory_bytes=procfs.resident_bytes(self.popen.pid) if self.popen else 0,
         )
@@ -170,7 +152,7 @@ class Process:
 
     def _start(self, now: float) -> None:
         self.output.lines.clear()
-        self._heard, self._running_since, self._kill_reason = now, math.inf, None
+        self._silence, self._running_since, self._kill_reason = Silence(self.policy, now), math.inf, None
         self._pause_deadline = None
         if self.state != "waiting":
             self.state, self._detail = "starting", ""
@@ -185,20 +167,6 @@ class Process:
             )
         except OSError as error:  # out of memory or of processes, perhaps not for long
             self._failed(f"{self.name} cannot start: {error.strerror}", now)
-
-    def _overdue(self, now: float) -> str | None:
-        assert self.popen
-        silent_s, stall_s = now - self._heard, self.policy.stall_s
-        if self.state == "running" and silent_s > stall_s / 2:
-            # Slow is not stuck: on a loaded machine, killing a working process only adds to the load.
-            if procfs.is_working(self.popen.pid):
-                self._seen_working = now
-            if silent_s > stall_s and now - self._seen_working > stall_s / 2:
-                return f"made no progress for {silent_s:.1f} s and was killed"
-        if silent_s > max(self.policy.startup_s, stall_s if self.state == "running" else 0):
-            what = "made no progress for" if self.has_reported else "did not start within"
-            return f"{what} {self.policy.startup_s:g} s and was killed"
-        return None
 
     def _exited(self, code: int, now: float) -> None:
         failure, device_absent = self.failure(code), code == 0 and self.state == "waiting"

@@ -18,12 +18,13 @@ from worktop.service.clock import Clock
 from worktop.service.messages import Report
 from worktop.service.supervisor import status
 from worktop.service.supervisor.launch import Launch
-from worktop.service.supervisor.process import Policy, Process
+from worktop.service.supervisor.policy import Policy
+from worktop.service.supervisor.process import Process
 
 FUSION = "fusion"
 RECORDER = "recorder"
 
-TICK_S = 0.05
+TICK_S = 0.1
 LONGEST_TICK_S = 0.25
 """Any more means that the machine was suspended or frozen, which is held against no process."""
 
@@ -39,7 +40,7 @@ class Supervisor:
         self._listener = status.listen(directory)
         self._poller = zmq.Poller()
         outputs = [process.output.reading for process in self._processes.values()]
-        for source in (self._reports, self._listener.fileno(), *outputs):
+        for source in (self._listener.fileno(), *outputs):  # reports wait for the tick, which saves wakings
             self._poller.register(source, zmq.POLLIN)
         # The kernel kills a child when the thread that started it ends, so this one thread starts them all.
         self._thread = threading.Thread(target=self._run, name="supervisor", daemon=True)

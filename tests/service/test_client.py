@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 import zmq
 
-from tests.support.results import DEADLINE_S, activity, event, eventually, free_endpoint, greet
+from tests.support.results import DEADLINE_S, activity, event, free_endpoint, greet
+from tests.support.waiting import until
 from worktop.service import WorktopError, subscribe
 from worktop.service.bus.results import Publisher
 from worktop.service.bus.wire import Stamper, encode
@@ -35,7 +36,7 @@ def example(name, publisher, endpoint, make):
         try:
             lines = []
             threading.Thread(target=lambda: lines.append(run.stdout.readline()), daemon=True).start()
-            yield run, eventually(lambda: publisher.send(make()) or lines)[0].decode().strip()
+            yield run, until(lambda: publisher.send(make()) or lines)[0].decode().strip()
         finally:
             run.kill()
 
@@ -51,7 +52,7 @@ def test_it_may_start_first_and_outlives_a_restart(config):
         assert results.receive(0.01) is None
         for run in ("first", "second"):
             with Publisher(config) as publisher:
-                eventually(lambda r=run, p=publisher: greet(p, results, lambda: activity(run=r)).run == r)
+                until(lambda r=run, p=publisher: greet(p, results, lambda: activity(run=r)).run == r)
     assert list(results) == []
 
 
@@ -69,7 +70,7 @@ def test_malformed_messages_are_counted_and_skipped(config):
     with zmq.Context() as context, context.socket(zmq.XPUB) as raw:
         raw.bind(config.endpoint)
         with subscribe("event", endpoint=config.endpoint) as events:
-            eventually(lambda: raw.recv() == b"\x01event")
+            until(lambda: raw.recv() == b"\x01event")
             for parts in ([b"event"], [b"event", b"\xc1"], encode(event(7))):
                 raw.send_multipart(parts)
             assert (events.receive(DEADLINE_S).time_ns, events.malformed) == (7, 2)
@@ -104,7 +105,7 @@ def test_two_readers_that_paused_each_get_the_latest_result_and_every_event(conf
             if tick % 100 == 0:
                 publisher.send(stamp(event(tick)))
         for reader in (first, second):
-            eventually(lambda reader=reader: reader.dropped >= 299)
+            until(lambda reader=reader: reader.dropped >= 299)
             read = [next(m for m in reader if m.time_ns) for _ in range(4)]
             assert sorted(m.time_ns for m in read) == [100, 200, 300, 300 * 10**9]
 
@@ -166,9 +167,9 @@ def test_a_lossless_publisher_waits_for_a_slow_reader_but_not_for_one_that_left(
     options = {"endpoint": config.endpoint, "origins": ["replay"], "until_end": True}
     with subscribe(**options) as slow, subscribe(**options) as leaver:
         thread.start()
-        eventually(lambda: len(sent) > 1000)
+        until(lambda: len(sent) > 1000)
         waits.clear()
-        eventually(lambda: len(waits) >= 2)
+        until(lambda: len(waits) >= 2)
         assert len(sent) < total
         leaver.close()
         read = []

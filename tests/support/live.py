@@ -2,9 +2,9 @@
 
 from contextlib import contextmanager
 
-from tests.support.results import DEADLINE_S, eventually, free_endpoint
+from tests.support.results import DEADLINE_S, free_endpoint
 from tests.support.two_utensils import frame, shake
-from tests.support.waiting import meanwhile
+from tests.support.waiting import meanwhile, until
 from worktop.service.bus import sensors
 from worktop.service.bus.wire import encode
 from worktop.service.config import Config
@@ -41,11 +41,11 @@ def driving(daemon, utensil=None, *, camera=False):
         yield
 
 
-def until(results, topic, condition=lambda _: True):
+def first_on(results, topic, condition=lambda _: True):
     def attempt():
         while result := results.receive(0.1):
             if result.topic == topic and condition(result):
                 return result
         return None
 
-    return eventually(attempt)
+    return until(attempt)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from worktop.models.errors import WorktopError
 from worktop.service.bus import sensors
+from worktop.service.fusion.last_good import LastGood
 from worktop.service.messages import Health, Heartbeat, UtensilHealth
 from worktop.service.supervisor.child import run_child
 
@@ -28,9 +29,9 @@ def read_model(path):
 
 def body(child):
     script = Path(child.arguments[child.name])
-    reloads = []
+    reloads, last_good = [], LastGood(child.directory)
     signal.signal(signal.SIGHUP, lambda *_: reloads.append(True))
-    model = child.load_model(child.config.model, read_model) if child.config.model else ""
+    model = last_good.load(child.config.model, read_model) if child.config.model else ""
     child.health = HEALTH
     data = sensors.bind_data(child.endpoints) if script.read_text() == "listen" else None
     while not child.stopping.wait(0.01):
@@ -66,7 +67,7 @@ def body(child):
         if reloads:
             reloads.clear()
             try:
-                model = child.load_model(child.config.model, read_model)
+                model = last_good.load(child.config.model, read_model)
             except WorktopError:
                 child.counts["refused"] += 1
         child.counts["turns"] += 1

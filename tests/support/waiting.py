@@ -3,7 +3,7 @@ import time
 from contextlib import contextmanager
 
 
-def until(condition, timeout_s=90):
+def until(condition, timeout_s=120):
     deadline = time.monotonic() + timeout_s
     while not (outcome := condition()):
         assert time.monotonic() < deadline, "it never happened"

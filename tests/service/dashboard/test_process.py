@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tests.support.dashboard import call
 from tests.support.waiting import until
+from worktop.models.rig import Camera, Rig
 from worktop.service.bus.sensors import Endpoints
 from worktop.service.config import Config
 from worktop.service.dashboard.link import Link
@@ -30,3 +31,15 @@ def test_it_is_small_before_a_browser_comes_and_again_after_it_has_left():
             finally:
                 process.terminate()
     assert process.returncode == 0
+
+
+def test_the_daemons_defaults_do_not_override_a_recordings_geometry_in_guesses(tmp_path):
+    config = Config(camera={"source": "/dev/video0", "up": (0, -1, 0)})
+    endpoints = Endpoints.inside(tmp_path)
+    launch = Launch(
+        config=config, rig=config.rig(), origin="live", boot_ns=0, endpoints=endpoints, arguments={}
+    )
+    received = Launch.model_validate_json(launch.save(tmp_path).read_bytes()).config
+    assert received.model_dump() == config.model_dump()
+    adjusted = received.adjust(Rig(camera=Camera(depth_m=1.5), wait_s=0.4))
+    assert (adjusted.camera.depth_m, adjusted.camera.up, adjusted.wait_s) == (1.5, (0, -1, 0), 0.4)

@@ -11,8 +11,9 @@ import msgpack
 import pytest
 import zmq
 
-from tests.support.live import driving, kitchen_config, until
-from tests.support.results import DEADLINE_S, eventually, free_endpoint
+from tests.support.live import driving, first_on, kitchen_config
+from tests.support.results import DEADLINE_S, free_endpoint
+from tests.support.waiting import until
 from worktop.service import WorktopError, control, subscribe
 from worktop.service.bus import sensors
 from worktop.service.bus.keys import create_keys
@@ -62,37 +63,47 @@ def test_recipe_events_and_the_pause_outlast_a_kill_and_a_restart(model, tmp_pat
                 assert len(shown.similarity) == 4 * 2 * shown.trails_shape[0]
 
                 assert kitchen.pause_camera().camera_paused
-                until(results, "health", lambda h: (h.camera, h.status) == ("paused", "degraded"))
-                eventually(lambda: daemon.status().processes["camera"].state == "paused")
+                first_on(results, "health", lambda h: (h.camera, h.status) == ("paused", "degraded"))
+                until(lambda: daemon.status().processes["camera"].state == "paused")
                 with sensors.connect_tap(daemon.endpoints) as tap:
                     assert "frame" not in {tap.recv_multipart()[0].decode() for _ in range(5)}
                 assert (
                     "own user" in raw_request(endpoint, msgpack.packb({"command": "resume_camera"}))["error"]
                 )
 
-                state = eventually(lambda: (now := kitchen.state()).activity and now.in_hand and now)
+                state = until(lambda: (now := kitchen.state()).activity and now.in_hand and now)
                 assert (state.activity.label, state.in_hand[0].utensil) == ("stir", "spoon")
-                eventually(lambda: state.in_hand[0].id in (tmp_path / "kitchen.state.json").read_text())
-                eventually(lambda: state.activity.id in (tmp_path / "kitchen.state.json").read_text())
+                until(lambda: state.in_hand[0].id in (tmp_path / "kitchen.state.json").read_text())
+                until(lambda: state.activity.id in (tmp_path / "kitchen.state.json").read_text())
                 os.kill(daemon.status().processes["fusion"].pid, signal.SIGKILL)
-        assert not until(results, "connection", lambda c: not c.alive).alive
+        assert not first_on(results, "connection", lambda c: not c.alive).alive
 
         with Daemon(config, **options) as daemon:
-            ended = until(results, "event", lambda e: (e.id, e.kind) == (state.activity.id, "ended"))
+            ended = first_on(results, "event", lambda e: (e.id, e.kind) == (state.activity.id, "ended"))
             assert (ended.reason, results.gaps, results.alive) == ("lost", 0, True)
-            assert until(results, "health").camera == "paused"
+            assert first_on(results, "health").camera == "paused"
             assert daemon.status().processes["camera"].pid is None
             with subscribe("recipe", "event", endpoint=endpoint) as late:
-                assert until(late, "event", lambda e: e.id == ended.id).caught_up
+                assert first_on(late, "event", lambda e: e.id == ended.id).caught_up
             assert kitchen.state().recipe.steps["cut"].state == "done"
             assert not kitchen.resume_camera().camera_paused
-            eventually(lambda: daemon.status().processes["camera"].state == "waiting")  # for its absent file
+            until(lambda: daemon.status().processes["camera"].state == "waiting")  # for its absent file
             assert daemon.status().processes["camera"].restarts == 0
     assert not list(tmp_path.glob("*.paused"))
 
 
-def test_requests_need_a_listed_key_and_a_free_port(tmp_path):
+def test_a_recipe_that_the_configuration_drops_is_said_to_be_gone(tmp_path):
+    for selected in ("salad", None):
+        config = kitchen_config(tmp_path, None, recipes={"selected": selected})
+        with (
+            subscribe("recipe", endpoint=config.results.endpoint) as results,
+            Daemon(config, drivers={}, private=True),
+        ):
+            told = first_on(results, "recipe", lambda progress, name=selected: progress.name == name)
+            assert bool(told.steps) == bool(selected)
 
+
+def test_requests_need_a_listed_key_and_a_free_port(tmp_path):
     for name in ("daemon", "prompter", "stranger"):
         create_keys(tmp_path / name)
     config = ResultsConfig(
@@ -109,7 +120,7 @@ def test_requests_need_a_listed_key_and_a_free_port(tmp_path):
         asking = pool.submit(
             control(config.endpoint, timeout_s=timeout_s, **keys if name else {}).pause_camera
         )
-        eventually(lambda: desk.tend() or asking.done())
+        until(lambda: desk.tend() or asking.done())
         return str(asking.exception())
 
     with Publisher(config) as publisher, ThreadPoolExecutor(1) as pool:

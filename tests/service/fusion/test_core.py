@@ -2,8 +2,8 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.results import eventually
 from tests.support.two_utensils import RIG, cooking
+from tests.support.waiting import until
 from worktop.models.errors import WorktopError
 from worktop.service.bus.wire import Stamper
 from worktop.service.config import Config
@@ -145,4 +145,4 @@ def test_a_damaged_or_unwritable_state_file_stops_nothing(tmp_path):
     assert StateFile(tmp_path / "file").memory.silent_meals == {}
     state, alerts = StateFile(tmp_path / "file" / "state.json"), {}
     state.memory.silent_meals["spoon"] = 1
-    assert "cannot write" in eventually(lambda: state.tend(alerts) or alerts)["state"]
+    assert "cannot write" in until(lambda: state.tend(alerts) or alerts)["state"]

@@ -6,10 +6,10 @@ import signal
 from contextlib import contextmanager
 from itertools import pairwise
 
-from tests.support.live import until
-from tests.support.results import DEADLINE_S, eventually, free_endpoint
+from tests.support.live import first_on
+from tests.support.results import DEADLINE_S, free_endpoint
 from tests.support.two_utensils import shake
-from tests.support.waiting import meanwhile
+from tests.support.waiting import meanwhile, until
 from worktop.service import subscribe
 from worktop.service.bus import sensors
 from worktop.service.bus.wire import decode, encode
@@ -48,10 +48,10 @@ def test_a_day_in_the_life(model, other_model, tmp_path):
         Daemon(config, drivers={}, private=True) as daemon,
         sensors.connect_tap(daemon.endpoints) as tap,
     ):
-        assert until(results, "activity", lambda a: True).status == "unavailable"
+        assert first_on(results, "activity", lambda a: True).status == "unavailable"
         with cutting(daemon):
-            until(results, "activity", lambda a: (a.label, a.status) == ("cut", "ok"))
-            counts = until(results, "health", lambda h: h.status == "ok").counts
+            first_on(results, "activity", lambda a: (a.label, a.status) == ("cut", "ok"))
+            counts = first_on(results, "health", lambda h: h.status == "ok").counts
             assert (counts["malformed_messages"], counts["refused_stamps"]) == (1, 1)
             tapped = [sensors.decode_tap(tap.recv_multipart()) for _ in range(5)]
             assert all(b.position == a.position + 1 for a, b in pairwise(tapped))
@@ -59,16 +59,16 @@ def test_a_day_in_the_life(model, other_model, tmp_path):
 
             path.write_bytes(b"broken")
             daemon.reload()
-            assert "kitchen.model" in until(results, "health", lambda h: h.alerts).alerts[0]
-            until(results, "activity", lambda a: a.label == "cut")
+            assert "kitchen.model" in first_on(results, "health", lambda h: h.alerts).alerts[0]
+            first_on(results, "activity", lambda a: a.label == "cut")
 
             shutil.copy(other_model, path)
             daemon.reload()
-            until(results, "activity", lambda a: a.label == "chop")
-            until(results, "health", lambda h: not h.alerts)
+            first_on(results, "activity", lambda a: a.label == "chop")
+            first_on(results, "health", lambda h: not h.alerts)
 
             fusion = daemon.status().processes["fusion"]
             assert (fusion.restarts, fusion.counts["refused_stamps"]) == (0, 1)
             os.kill(fusion.pid, signal.SIGTERM)
-            assert until(events, "event", lambda e: e.reason == "shutdown").label == "chop"
-        assert "knife" in eventually(lambda: list(tmp_path.glob("kitchen.state.json")))[0].read_text()
+            assert first_on(events, "event", lambda e: e.reason == "shutdown").label == "chop"
+        assert "knife" in until(lambda: list(tmp_path.glob("kitchen.state.json")))[0].read_text()

@@ -5,8 +5,9 @@ import time
 import pytest
 
 from tests.support.cli import WORKTOP, worktop
-from tests.support.results import eventually, free_endpoint
+from tests.support.results import free_endpoint
 from tests.support.two_utensils import CAMERA_RIG, RIG, cooking
+from tests.support.waiting import until
 from worktop.service import WorktopError
 from worktop.service.client import subscribe_beside
 from worktop.service.config import Config
@@ -83,5 +84,5 @@ def test_a_replay_held_up_by_a_subscriber_still_stops_when_told(tmp_path):
             return daemon.status().processes["fusion"].counts.get("utensils_sent", 0)
 
         with daemon:  # leaving raises if fusion has to be killed
-            eventually(lambda: 1000 < sent() == sent())
+            until(lambda: 1000 < sent() == sent())
             assert sent() < 9000

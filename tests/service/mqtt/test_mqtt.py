@@ -16,9 +16,9 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from tests.support.live import driving, kitchen_config
-from tests.support.results import eventually
 from tests.support.supervision import free_port
 from tests.support.two_utensils import save_model
+from tests.support.waiting import until
 from worktop.service.config import MqttConfig
 from worktop.service.mqtt.session import Lost, Session, tls_for
 from worktop.service.supervisor.daemon import Daemon
@@ -47,7 +47,7 @@ class Broker:
         heard, client = [], Client(CallbackAPIVersion.VERSION2)
         with subprocess.Popen(self._command, stderr=subprocess.DEVNULL) as process:
             try:
-                eventually(self._listens)
+                until(self._listens)
                 client.username_pw_set("cook", "secret")
                 client.tls_set_context(tls_for(self.config))
                 client.on_connect = lambda *_: client.subscribe("#", qos=1)
@@ -83,18 +83,18 @@ def test_state_events_discovery_and_availability_outlast_the_brokers_restart(bro
     config = kitchen_config(tmp_path, save_model(tmp_path / "model"), mqtt=broker.config, recipes=recipes)
     with Daemon(config, drivers={}, private=True) as daemon:
         with broker.running() as heard:
-            eventually(lambda: latest(heard, "availability") == "online")
+            until(lambda: latest(heard, "availability") == "online")
             with driving(daemon, "knife"):
-                eventually(lambda: '"cut"' in latest(heard, "activity") and latest(heard, "handling"))
-                assert json.loads(eventually(lambda: latest(heard, "event")))["event_type"] == "started"
+                until(lambda: '"cut"' in latest(heard, "activity") and latest(heard, "handling"))
+                assert json.loads(until(lambda: latest(heard, "event")))["event_type"] == "started"
             assert Counter(one.topic for one in heard)[f"{ROOT}/activity"] <= 5
-        eventually(lambda: daemon.status().processes["mqtt"].state == "waiting")
+        until(lambda: daemon.status().processes["mqtt"].state == "waiting")
 
         with broker.running() as heard:
-            eventually(lambda: latest(heard, "availability") == "online")
+            until(lambda: latest(heard, "availability") == "online")
             heard.clear()
             broker.client.subscribe("#")  # as Home Assistant does when it starts
-            eventually(lambda: len([one for one in heard if one.retain]) >= 13)
+            until(lambda: len([one for one in heard if one.retain]) >= 13)
             retained = {one.topic: one.payload for one in heard if one.retain}
             states = {f"{ROOT}/{name}" for name in ("activity", "health", "recipe", "availability")}
             entities = [json.loads(text) for topic, text in retained.items() if topic not in states]
@@ -104,7 +104,7 @@ def test_state_events_discovery_and_availability_outlast_the_brokers_restart(bro
             assert json.loads(retained[f"{ROOT}/recipe"])["name"] == "snack"
 
             os.kill(daemon.status().processes["mqtt"].pid, signal.SIGKILL)
-            eventually(lambda: any(one.payload == b"offline" for one in heard))
+            until(lambda: any(one.payload == b"offline" for one in heard))
             assert daemon.status().processes["fusion"].restarts == 0
 
 
@@ -120,11 +120,11 @@ def test_a_wrong_password_a_strange_certificate_and_a_taken_name_are_explained(b
             connect("a", ca_file=None, tls=True)
         first = connect("b")
         second = pool.submit(connect, "a")
-        eventually(lambda: first.turn(0.02) or second.done())
+        until(lambda: first.turn(0.02) or second.done())
         assert "another kitchen uses worktop/kitchen" in str(second.exception())
         assert not latest(heard, "availability")
         first.leave()
-        eventually(lambda: latest(heard, "availability") == "offline")
+        until(lambda: latest(heard, "availability") == "offline")
 
 
 def test_tls_is_on_unless_the_broker_is_on_this_machine():

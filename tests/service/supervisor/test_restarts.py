@@ -48,6 +48,15 @@ def test_a_slow_start_or_a_long_computation_is_no_stall(tmp_path):
         assert daemon.running("camera").restarts == daemon["fusion"].restarts == 0
 
 
+def test_a_running_process_that_spins_does_not_get_the_time_allowed_for_compiling(tmp_path):
+    with Puppets(tmp_path, {}, supervisor={"stall_s": 0.5, "fusion_startup_s": 3600}) as daemon:
+        daemon.running("fusion")
+        daemon.play("fusion", "compute")
+        assert "computed for 5 s with no progress" in until(lambda: daemon["fusion"].last_error)
+        daemon.play("fusion", "work")
+        daemon.running("fusion", restarts=1)
+
+
 def test_a_driver_that_leaves_for_want_of_a_device_is_waiting_and_said_so_once(tmp_path, caplog):
     caplog.set_level(logging.INFO)
     with Puppets(tmp_path, {"camera": "absent"}) as daemon:
