@@ -39,12 +39,12 @@ def watch(
     secret_key: Annotated[Path | None, typer.Option(help="Your .secret file, with --server-key.")] = None,
     as_json: LinesOption = False,
 ) -> None:
-    """Show results as they are published."""
+    """Show results as they are published, by default those of the kitchen in ./worktop.toml."""
     from worktop.service.bus.subscriber import ORIGINS, Subscriber
     from worktop.service.client import read_keys, subscribe_beside
-    from worktop.tools.kitchen import load_kitchen
+    from worktop.tools.kitchen import at_hand, load_kitchen
 
-    results = load_kitchen(config, endpoint=endpoint).results
+    results = load_kitchen(config if endpoint else at_hand(config), endpoint=endpoint).results
     topics, origins = topic or (), origin or ORIGINS
     subscriber: Subscriber[Result]
     if remote_keys := read_keys(server_key, secret_key):
@@ -106,7 +106,8 @@ def replay(
                 _print_lines(results, flush=speed > 0)
         else:
             when = ", once a subscriber connects" if wait else ""
-            typer.echo(f"Replaying to {kitchen.results.endpoint}{when}; `worktop watch` shows it.", err=True)
+            where = f"-c {config}" if config and not endpoint else f"--endpoint {kitchen.results.endpoint}"
+            typer.echo(f"Replaying{when}; `worktop watch {where}` shows it.", err=True)
             with daemon:
                 daemon.wait()
 
