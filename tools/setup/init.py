@@ -14,6 +14,7 @@ from worktop.service.config import Config, ReceiverConfig
 from worktop.service.files import check_output, new_file
 from worktop.tools.setup.config_file import edited, filled_in, template
 from worktop.tools.setup.naming import find_shaken
+from worktop.tools.spelling import usual_spellings
 
 
 def write_first_config(
@@ -72,7 +73,7 @@ def _parse(utensils: Sequence[str]) -> tuple[dict[str, int], list[str]]:
 
 
 def _check_name(name: str, taken: Sequence[str]) -> None:
-    if name in taken:
+    if usual_spellings([name], taken)[name] in taken:
         raise WorktopError(f"two utensils are called {name!r}")
     try:
         edited("[utensils]", {"utensils": {name: 1}})

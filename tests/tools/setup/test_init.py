@@ -50,6 +50,7 @@ def test_options_alone_are_enough_and_nothing_is_overwritten_unasked(tmp_path):
     [
         (["a=1", "b=1"], "same device id"),
         (["a=1", "a=2"], "called"),
+        (["knife=1", "Knife=2"], "called"),
         (["a=x"], "number"),
         (["=1"], "no name"),
     ],
