@@ -17,29 +17,35 @@ _MAX_DAMAGED_FRAMES = 1000
 
 def read_video(path: Path) -> Iterator[Frame]:
     """Blue, green, red frames with rising times, which count from the start of the file."""
+    return (frame for _, frame in numbered_frames(path))
+
+
+def numbered_frames(path: Path) -> Iterator[tuple[int, Frame]]:
+    """Each after its place in the file, which counts the damaged frames that are skipped."""
     capture = _open(path)
     try:
         time_ns = None
-        for picture in _pictures(capture):
+        for number, picture in _pictures(capture):
             stamp_ns = nanoseconds(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
             if time_ns is not None and stamp_ns <= time_ns:  # some containers leave frames unstamped
                 stamp_ns = time_ns + nanoseconds(1 / max(1, capture.get(cv2.CAP_PROP_FPS)))
             time_ns = stamp_ns
-            yield Frame(time_ns, picture)
+            yield number, Frame(time_ns, picture)
         if time_ns is None:
             raise WorktopError(f"{path}: no frame of this video can be decoded")
     finally:
         capture.release()
 
 
-def _pictures(capture: cv2.VideoCapture) -> Iterator[Picture]:
+def _pictures(capture: cv2.VideoCapture) -> Iterator[tuple[int, Picture]]:
     """OpenCV reports a damaged frame just as it does the end, so only a long run of failures is the end."""
-    failures = 0
-    while failures < _MAX_DAMAGED_FRAMES:
+    number = last_whole = -1
+    while number - last_whole < _MAX_DAMAGED_FRAMES:
+        number += 1
         ok, picture = capture.read()
-        failures = 0 if ok else failures + 1
         if ok:
-            yield np.asarray(picture, np.uint8)
+            last_whole = number
+            yield number, np.asarray(picture, np.uint8)
 
 
 def _open(path: Path) -> cv2.VideoCapture:

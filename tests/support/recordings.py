@@ -1,5 +1,7 @@
 """Small messages and input files for tests of recordings."""
 
+import re
+
 import cv2
 import numpy as np
 
@@ -38,6 +40,13 @@ def brightening_video(path, frames, rate_hz=10):
         writer.write(np.full((48, 64, 3), 8 * number % 256, np.uint8))
     writer.release()
     return path
+
+
+def damage_frame(video, number):
+    content = bytearray(video.read_bytes())
+    start, end = [match.start() for match in re.finditer(b"\xff\xd8\xff", content)][number : number + 2]
+    content[start : end - 10] = bytes(end - 10 - start)
+    video.write_bytes(content)
 
 
 def frame_number(frame):

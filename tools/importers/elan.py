@@ -17,6 +17,13 @@ _SECONDS = re.compile(r"()()(\d{1,6})[.,](\d{1,3})")
 _MILLISECONDS = re.compile(r"\d{1,9}")
 _TIME_HEADING = re.compile(r"(begin time|end time|duration)\b", re.IGNORECASE)
 _FILE_HEADINGS = ("file", "file path")
+_MIXED_TIMES = (
+    "its times are not written like those above, so seconds and milliseconds cannot be told apart; "
+    "use ELAN's own file, not a copy that a spreadsheet saved"
+)
+
+_Parts = tuple[list[str], list[tuple[str, str]]]
+"""A line's times, and each of its tiers with a label."""
 
 
 def read_elan(path: Path, tier: str | None, offset_ns: int) -> list[Interval] | None:
@@ -40,7 +47,8 @@ def read_elan(path: Path, tier: str | None, offset_ns: int) -> list[Interval] | 
 def _annotations(path: Path, separator: str) -> Iterator[tuple[str, Row, int, int]]:
     source = Source(path, {"label": 0}, separator)
     headings: list[str] = []
-    started = False
+    damaged: Row | None = None  # a fault only if the file proves to be ELAN's
+    decimals: int | None = None  # how many times of a row are written as seconds
     for number, line in enumerate(read_lines(path), 1):
         cells = [cell.strip() for cell in split_line(line.rstrip().rstrip(separator), separator)]
         if len(cells) < 2 or cells[0].startswith("#"):
@@ -48,27 +56,40 @@ def _annotations(path: Path, separator: str) -> Iterator[tuple[str, Row, int, in
         if _TIME_HEADING.match(cells[0]):
             headings = cells
             continue
-        if headings:
-            named = list(zip(headings, cells, strict=False))
-            times = [cell for heading, cell in named if _TIME_HEADING.match(heading)]
-            values = [(h, c) for h, c in named[len(times) :] if c and h.casefold() not in _FILE_HEADINGS]
-        else:
-            tier, *times = cells[0], *(cell for cell in cells[1:] if not cell.endswith(".eaf"))
-            values = [(tier, times.pop())] if len(times) >= 3 and not _span_ms([tier, tier]) else []
-        span = _span_ms(times) if headings or values else None
-        if span is None:
-            if started:
-                raise Row(source, number, cells).error("expected a tier, begin and end times, and a label")
+        row = Row(source, number, cells)
+        times, values = _by_heading(headings, cells) if headings else _by_place(cells)
+        span = _span_ms(times)
+        if span is None and decimals is None:
+            is_title = len(cells) < 3 or not any(_span_ms([cell, cell]) for cell in cells)
+            damaged = damaged if is_title else damaged or row
             continue
-        started = True
+        if span is None or damaged:
+            raise (damaged or row).error("expected a tier, begin and end times, and a label")
+        before, decimals = decimals, sum(bool(_SECONDS.fullmatch(cell)) for cell in times)
+        if before not in (None, decimals):
+            raise row.error(_MIXED_TIMES)
         for tier, label in values:
-            is_duration = not headings and _is_duration(label, span)
-            yield tier, Row(source, number, ["" if is_duration else label]), *span
+            yield tier, Row(source, number, [label]), *span
 
 
-def _is_duration(cell: str, span_ms: tuple[int, int]) -> bool:
-    """As the last cell is where an annotation was left empty."""
-    return _span_ms([cell, cell]) == (span_ms[1] - span_ms[0],) * 2
+def _by_heading(headings: Sequence[str], cells: Sequence[str]) -> _Parts:
+    named = list(zip(headings, cells, strict=False))
+    times = [
+        f"{cell}.0" if cell.isdecimal() and "ss.msec" in heading.casefold() else cell  # from a spreadsheet
+        for heading, cell in named
+        if _TIME_HEADING.match(heading)
+    ]
+    return times, [(h, c) for h, c in named[len(times) :] if c and h.casefold() not in _FILE_HEADINGS]
+
+
+def _by_place(cells: Sequence[str]) -> _Parts:
+    tier, *others = cells[0], *(cell for cell in cells[1:] if not cell.endswith(".eaf"))
+    span = _span_ms(others[:-1])
+    if span is None or _span_ms([tier, tier]):
+        return [], []
+    if _span_ms([others[-1]] * 2) == (span[1] - span[0],) * 2:  # a duration: the annotation was left empty
+        return others, [(tier, "")]
+    return others[:-1], [(tier, others[-1])]
 
 
 def _span_ms(cells: Sequence[str]) -> tuple[int, int] | None:

@@ -106,9 +106,12 @@ def _read_frames(path: Path, offset_ns: int) -> Iterator[Frame]:
 
 def _read_labels(path: Path, tier: str | None, offset_ns: int) -> list[Interval]:
     try:
-        return read_labels(path)
+        table = read_labels(path)
     except NoHeader:
         # ELAN's times are those of the video that it showed.
         if (labels := read_elan(path, tier, offset_ns)) is None:
             raise
         return labels
+    if tier:
+        raise WorktopError(f"{path} is no ELAN export, so --tier cannot choose among its rows")
+    return table

@@ -1,5 +1,6 @@
 """Accelerometer readings from a file, and the checks that every format shares."""
 
+import re
 from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -95,7 +96,8 @@ def _in_order(path: Path, samples: Samples) -> Samples:
 
 def named(path: Path, devices: Sequence[Samples], names: Mapping[str, str]) -> list[Samples]:
     """Device ids become utensils' names. One that `names` lacks stays as it is."""
-    renamed = [replace(d, utensil=names.get(d.utensil.removesuffix(".0"), d.utensil)) for d in devices]
+    ids = (re.sub(r"^(\d+)\.0$", r"\1", device.utensil) for device in devices)  # as a spreadsheet saves them
+    renamed = [replace(device, utensil=names.get(id_, id_)) for device, id_ in zip(devices, ids, strict=True)]
     if len({device.utensil for device in renamed}) < len(renamed):
         raise WorktopError(f"{path}: two of its devices would get the same utensil's name")
     return renamed

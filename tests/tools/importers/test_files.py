@@ -1,10 +1,8 @@
-import re
-
 import numpy as np
 import pytest
 
 from tests.support.cli import worktop
-from tests.support.recordings import S, brightening_video, frame_number, sample_rows, text_file
+from tests.support.recordings import S, brightening_video, damage_frame, frame_number, sample_rows, text_file
 from worktop.models.errors import WorktopError
 from worktop.service.config import Config
 from worktop.service.messages import Accel, Heartbeat
@@ -13,6 +11,7 @@ from worktop.tools.importers.files import import_files
 
 MS = 10**6
 ACCEL, LABELS = "time_s,device,x,y,z", "start_s,end_s,label"
+ELAN_SECONDS = "Begin Time - ss.msec\tEnd Time - ss.msec\tDuration - ss.msec\tact"
 
 
 @pytest.fixture
@@ -133,10 +132,7 @@ def test_absurd_input_is_refused_and_nothing_is_written(run, tmp_path, accel, la
 
 def test_frames_after_a_damaged_one_keep_their_times(run, tmp_path):
     video = brightening_video(tmp_path / "v.avi", 6)
-    content = bytearray(video.read_bytes())
-    starts = [match.start() for match in re.finditer(b"\xff\xd8\xff", content)]
-    content[starts[2] : starts[3] - 10] = bytes(starts[3] - 10 - starts[2])
-    video.write_bytes(content)
+    damage_frame(video, 2)
     frames = [(frame.time_ns, frame_number(frame)) for frame in run(video=video).frames()]
     assert frames == [(100 * n * MS, n) for n in (0, 1, 3, 4, 5)]
 
@@ -222,9 +218,32 @@ def test_elan_labels_follow_the_video(run, export):
         (["act\t\t0.0\t1.0\tcut", "notes\t\t0.0\t1.0\tok"], "tiers 'act', 'notes'; choose one with --tier"),
         (["act\t\t0.0\t1.0\t1.0\t"], "line 1: label is empty"),
         (["act\t\t0.0\t1.0\tcut", "act\t\tsoon\t1.0\tcut"], "line 2: expected a tier"),
+        (["act\t\tsoon\t1.0\tcut", "act\t\t1.0\t2.0\tcut"], "line 1: expected a tier"),
+        ([ELAN_SECONDS, "\t1.0\t\tcut", "1.0\t2.0\t1.0\tcut"], "line 2: expected a tier"),
+        (["act\t\t0.5\t1.25\t0.75\tcut", "act\t\t1.25\t3\t1.75\tcut"], "line 2: its times are not"),
+        (["act\t\t0\t1\tcut", "act\t\t1.25\t3.5\tcut"], "line 2: its times are not"),
         (["0.0\t1.0\tcut"], "there is no header"),
     ],
 )
 def test_unclear_elan_exports_are_refused(run, export, message):
     with pytest.raises(WorktopError, match=message):
         run([ACCEL, *rows(50)], export)
+
+
+def test_a_tier_is_not_ignored_for_a_plain_table(run):
+    with pytest.raises(WorktopError, match="--tier cannot choose"):
+        run([ACCEL, *rows(50)], [f"{LABELS},tier", "0,1,cut,act", "0,1,slowly,notes"], tier="act")
+
+
+def test_whole_seconds_that_a_spreadsheet_saved_stay_seconds(run):
+    recording = run([ACCEL, *rows(50)], [ELAN_SECONDS, "0\t1\t1\tcut", "1.25\t3\t1.75\tplace"])
+    assert recording.labels == [(0, S, "cut"), (1250 * MS, 3 * S, "place")]
+
+
+def test_an_id_that_a_spreadsheet_saved_with_a_point_is_the_same_device(run):
+    assert run([ACCEL, *rows(50, device="6.0")]).rig.utensils == ("6",)
+
+
+def test_an_empty_annotation_in_another_tier_does_no_harm(run):
+    export = ["act\t\t0.0\t1.0\t1.0\tcut", "notes\t\t0.0\t0.5\t0.5\t"]
+    assert run([ACCEL, *rows(50)], export, tier="act").labels == [(0, S, "cut")]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.cli import worktop
-from tests.support.recordings import S, brightening_video, frame_number, sample_rows, text_file
+from tests.support.recordings import S, brightening_video, damage_frame, frame_number, sample_rows, text_file
 from worktop.models.errors import WorktopError
 from worktop.models.labels import NULL, UNLABELLED, classes_at
 from worktop.service.config import Config
@@ -70,6 +70,14 @@ def test_depth_is_not_taken_as_imported_already(release, tmp_path):
     import_salad(*salad, Compression())
     with pytest.raises(WorktopError, match="no depth; add --force"):
         import_salad(*salad, Compression(depth=True))
+
+
+def test_frames_after_a_damaged_one_keep_their_stamps(release, tmp_path):
+    damage_frame(release / "video/rgb-01-1.avi", 1)
+    files = find_salads(release)["01-1"]
+    recording = import_salad("01-1", files, tmp_path / "o.mcap", "10", Config(), Compression())
+    frames = [(frame.time_ns // 1000, frame_number(frame)) for frame in recording.frames()]
+    assert frames == [(30000000, 0), (32900000, 2)]
 
 
 def test_marks_may_be_in_microseconds(release, tmp_path):

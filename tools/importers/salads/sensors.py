@@ -39,13 +39,15 @@ def read_timestamps(path: Path) -> list[tuple[int, str | None]]:
 
 
 def read_frames(video: Path, stamps: list[tuple[int, str | None]], depth: Path | None) -> Iterator[Frame]:
-    from worktop.drivers.video_file import read_video  # OpenCV is slow to import
+    from worktop.drivers.video_file import numbered_frames  # OpenCV is slow to import
 
     try:
         with ZipFile(depth) if depth else nullcontext() as archive:
             members = {Path(name).name: name for name in archive.namelist()} if archive else {}
-            for (time_ns, name), frame in zip(stamps, read_video(video), strict=False):
-                depth_mm = None
+            for number, frame in numbered_frames(video):
+                if number >= len(stamps):
+                    break
+                (time_ns, name), depth_mm = stamps[number], None
                 if archive and name in members:
                     depth_mm = _read_depth(archive, members[name], *frame.picture.shape[:2])
                 yield Frame(time_ns, frame.picture, depth_mm)
