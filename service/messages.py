@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 Origin = Literal["live", "replay", "simulated"]
 Status = Literal["ok", "degraded", "unavailable"]
@@ -38,8 +38,9 @@ class Frame(Message):
     width_px: int = Field(ge=16, le=4096)
     height_px: int = Field(ge=16, le=4096)
     encoding: Literal["bgr8", "jpeg"]
-    picture: bytes = Field(repr=False)
-    depth_mm: bytes = Field(default=b"", repr=False)
+    picture: SkipValidation[bytes] = Field(repr=False)
+    """This and the depth may be read-only views, which spare a frame two copies on its way to fusion."""
+    depth_mm: SkipValidation[bytes] = Field(default=b"", repr=False)
     """Little-endian uint16, registered to the picture; empty if there is none."""
 
 

@@ -1,6 +1,7 @@
 """Converts between sensor messages and the pipeline's inputs."""
 
 import io
+from typing import cast
 
 import numpy as np
 
@@ -14,16 +15,20 @@ MAX_ACCELERATION_G = 1000
 
 
 def frame_message(frame: inputs.Frame) -> Frame:
-    """The message for a blue, green, red frame."""
+    """The message for a blue, green, red frame. It shares the frame's arrays, which must not change."""
     height, width, _ = frame.picture.shape
     return Frame(
         time_ns=frame.time_ns,
         width_px=width,
         height_px=height,
         encoding="bgr8",
-        picture=frame.picture.tobytes(),
-        depth_mm=b"" if frame.depth_mm is None else np.asarray(frame.depth_mm, "<u2").tobytes(),
+        picture=_view(frame.picture),
+        depth_mm=b"" if frame.depth_mm is None else _view(np.asarray(frame.depth_mm, "<u2")),
     )
+
+
+def _view(pixels: np.ndarray) -> bytes:
+    return cast(bytes, np.ascontiguousarray(pixels).data.cast("B").toreadonly())
 
 
 def accel_message(samples: inputs.Samples) -> Accel:

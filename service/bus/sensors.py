@@ -9,12 +9,12 @@ Queue limits are set before a socket binds or connects, because later they have 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias, cast
 
 import msgpack
 import zmq
 
-from worktop.service.bus.wire import MAX_PART_BYTES, Malformed
+from worktop.service.bus.wire import MAX_HEADER_BYTES, MAX_PART_BYTES, Malformed
 
 Socket: TypeAlias = "zmq.Socket[bytes]"
 
@@ -24,6 +24,7 @@ TAP_QUEUE = 100
 TRACKS_QUEUE = 2
 REPORT_QUEUE = 16
 LINGER_MS = 250
+_READABLE = int(zmq.POLLIN)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Outlet:
     @property
     def watched(self) -> bool:
         # A notice comes with the first subscriber, and when the last one goes.
-        while int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
+        while has_message(self._socket):
             self._watched = self._socket.recv()[:1] == b"\x01"
         return self._watched
 
@@ -137,6 +138,19 @@ def offer(socket: Socket, parts: Sequence[bytes]) -> bool:
     except zmq.Again:
         return False
     return True
+
+
+def has_message(socket: Socket) -> bool:
+    """Much cheaper than a poll, or than a receive that fails."""
+    return bool(int(socket.get(zmq.EVENTS)) & _READABLE)
+
+
+def receive(socket: Socket) -> list[bytes]:
+    """The next message's parts. Large ones are read-only views, which saves a copy of each frame."""
+    parts = [socket.recv(copy=False)]
+    while parts[-1].more:
+        parts.append(socket.recv(copy=False))
+    return [cast(bytes, p.buffer.toreadonly()) if len(p) > MAX_HEADER_BYTES else p.bytes for p in parts]
 
 
 class Tapped(NamedTuple):

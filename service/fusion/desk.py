@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from worktop.models.errors import WorktopError, explain
 from worktop.service.bus.requests import MAX_REQUEST_BYTES, Request, requests_endpoint
 from worktop.service.bus.results import Publisher
-from worktop.service.bus.sensors import Socket
+from worktop.service.bus.sensors import Socket, has_message
 from worktop.service.bus.sockets import bind
 from worktop.service.config import ResultsConfig
 
@@ -47,7 +47,7 @@ class Desk:
     def tend(self) -> None:
         """Call on every turn of the loop."""
         for socket, trusted in self._trusted.items():
-            if time.monotonic() >= self._due_s[socket] and socket.poll(0):
+            if time.monotonic() >= self._due_s[socket] and has_message(socket):
                 began_s = time.thread_time()
                 asker, *parts = socket.recv_multipart()
                 socket.send_multipart([asker, b"", *self._reply(parts, trusted)], zmq.NOBLOCK)

@@ -33,7 +33,9 @@ class Intake:
     def __init__(
         self, sockets: Sequence[sensors.Socket], clock: Clock, stamper: Stamper, counts: Counter[str]
     ) -> None:
-        self._sockets, self._clock, self._stamp, self._counts = sockets, clock, stamper, counts
+        self._clock, self._stamp, self._counts = clock, stamper, counts
+        # Twice the queue is all that a stall can leave behind; a flood must not keep the loop draining.
+        self._limits = {socket: 2 * int(socket.rcvhwm) + MAX_WAITING_FRAMES for socket in sockets}
         self._poller = zmq.Poller()
         for socket in sockets:
             self._poller.register(socket, zmq.POLLIN)
@@ -43,10 +45,11 @@ class Intake:
     def take(self) -> list[Arrival]:
         """The next messages in order of time. They end at a frame, so that the sockets are drained often."""
         start_ns = self._clock.now_ns()
-        self._poller.poll(0 if self._waiting else _POLL_MS)
+        ready = self._poller.poll(0 if self._waiting else _POLL_MS)
         if self._clock.now_ns() - self._turn_ns > _QUIET_NS:
             time.sleep(_BACKLOG_S)  # or a new frame could overtake the samples that are still in the pipe
-        for socket in self._sockets:
+            ready = self._poller.poll(0)
+        for socket, _ in ready:
             self._drain(socket)
         self._turn_ns = self._clock.now_ns()
         if not self._waiting and start_ns - self._heard_ns > _QUIET_NS:
@@ -62,13 +65,10 @@ class Intake:
         return [arrival for index, arrival in enumerate(waiting[:end]) if index not in dropped]
 
     def _drain(self, socket: sensors.Socket) -> None:
-        # Twice the queue is all that a stall can leave behind; a flood must not keep the loop here.
-        for _ in range(2 * int(socket.rcvhwm) + MAX_WAITING_FRAMES):
-            try:
-                parts = socket.recv_multipart(zmq.NOBLOCK)
-            except zmq.Again:
+        for _ in range(self._limits[socket]):
+            self._admit(sensors.receive(socket))
+            if not sensors.has_message(socket):
                 return
-            self._admit(parts)
 
     def _admit(self, parts: list[bytes]) -> None:
         now_ns = self._clock.now_ns()

@@ -121,7 +121,7 @@ class Supervisor:
 
     def _hear_reports(self) -> None:
         for _ in range(sensors.REPORT_QUEUE * len(self._processes)):
-            if not self._reports.poll(0):
+            if not sensors.has_message(self._reports):
                 return
             with contextlib.suppress(Malformed):
                 report = decode(self._reports.recv_multipart())
