@@ -96,7 +96,10 @@ def marked_plane(cloud_m: Floats, marks_px: Sequence[tuple[int, int]]) -> Plane:
     centred = points_m - points_m.mean(axis=0)
     if np.ptp(centred @ np.linalg.svd(centred)[2][1]) < _MIN_TRIANGLE_HEIGHT_M:
         raise WorktopError("the marked points are nearly in a line; spread them over the surface")
-    return _fit(points_m)
+    plane = _fit(points_m)
+    if not plane.holds(points_m).all():
+        raise WorktopError("the marked points are not in one plane; mark only the bare surface")
+    return plane
 
 
 def board_plane(corners_px: Floats, board: Size, square_m: float, lens: Lens, size: Size) -> Plane:

@@ -30,6 +30,11 @@ def test_three_points_in_either_order(cloud_m, order):
     assert plane.up == pytest.approx(UP, abs=0.01)
 
 
+def test_a_fourth_point_on_the_table_agrees(cloud_m):
+    plane = surface.marked_plane(cloud_m, [(50, 50), (600, 60), (300, 440), (60, 420)])
+    assert plane.up == pytest.approx(UP, abs=0.01)
+
+
 def test_depth_is_along_the_axis_at_the_middle_of_the_region():
     depth_m = surface.Plane(UP, HEIGHT_M).depth_m(Camera(region=(0, 0.75, 0.25, 1)), SIZE)
     patch = table_depth_m()[415:425, 75:85]
@@ -42,6 +47,7 @@ def test_depth_is_along_the_axis_at_the_middle_of_the_region():
         ([(20, 20), (80, 80)], "three"),
         ([(20, 20), (80, 21), (600, 20)], "line"),
         ([(20, 20), (80, 80), (640, 20)], "outside"),
+        ([(50, 50), (600, 60), (300, 440), (350, 240)], "one plane"),  # the last is on the box
     ],
 )
 def test_bad_marks_are_refused(cloud_m, marks, cause):
