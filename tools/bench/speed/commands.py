@@ -4,19 +4,22 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from worktop.drivers.simulator import Meal
 from worktop.models.errors import WorktopError
+from worktop.models.inputs import nanoseconds
 from worktop.models.training.workshop import Workshop
-from worktop.service.recordings import Compression
+from worktop.service.recordings import Compression, write_recording
 from worktop.tools.bench.salads import SALADS, salad_recordings
 from worktop.tools.bench.table import markdown_table
-from worktop.tools.simulation import RIG, record_scene
+from worktop.tools.simulation import RIG, record_scene, scene_messages
 
 _FELT = RIG.model_copy(update={"camera": None})
 _FIRST_COOK = 200
+_VIDEO_S = (20, 200)
 _WORKTOP = (sys.executable, "-m", "worktop.tools")
 # A child's peak memory starts at its parent's, so a small process must be the parent.
 _METER = """
@@ -28,17 +31,24 @@ print(time.monotonic() - start_s, resource.getrusage(resource.RUSAGE_CHILDREN).r
 
 
 def commands_table(data: Path, scratch: Path) -> str:
-    small, more, longer = (
-        dict(_commands(scratch / name, meals, pace))
-        for name, meals, pace in (("small", 4, 1), ("more", 40, 1), ("longer", 4, 10))
-    )
-    rows = [(name, cell, more.get(name, ""), longer[name]) for name, cell in small.items()]
-    header = ("Accelerometers only", "4 meals of 2 minutes", "40 meals", "4 meals, steps 10× as long")
-    others = markdown_table(("Command", "Time, peak memory"), _others(data, scratch))
-    return f"{markdown_table(header, rows)}\n{others}"
+    felt = {
+        "4 meals of 2 minutes": _without_video(scratch / "small", meals=4, pace=1),
+        "40 meals": _without_video(scratch / "more", meals=40, pace=1),
+        "4 meals, steps 10× as long": _without_video(scratch / "longer", meals=4, pace=10),
+    }
+    seen = {f"{seconds} s a meal": _with_video(scratch / f"video-{seconds}", seconds) for seconds in _VIDEO_S}
+    others = {"Time, peak memory": _others(data, scratch)}
+    return "\n".join(map(_table, ("Accelerometers only", "With video", "Command"), (felt, seen, others)))
 
 
-def _commands(folder: Path, meals: int, pace: int) -> Iterator[tuple[str, str]]:
+def _table(title: str, columns: Mapping[str, Iterable[tuple[str, str]]]) -> str:
+    """The first column has every row."""
+    cells = [dict(column) for column in columns.values()]
+    rows = [(name, *(column.get(name, "") for column in cells)) for name in cells[0]]
+    return markdown_table((title, *columns), rows)
+
+
+def _without_video(folder: Path, meals: int, pace: int) -> Iterator[tuple[str, str]]:
     paths = [folder / "meals" / f"{cook}.mcap" for cook in range(meals + 1)]
     for cook, path in enumerate(paths):
         meal = Meal(_FIRST_COOK + cook, pace=pace, width_px=64)
@@ -49,17 +59,31 @@ def _commands(folder: Path, meals: int, pace: int) -> Iterator[tuple[str, str]]:
     yield "`evaluate --model`", _timed(folder, "evaluate", *training, "--model", model)
     if meals < 10:
         yield "`adapt`, to one meal", _timed(folder, "adapt", model, one, "-o", folder / "adapted", "--force")
-        yield from _on_one(folder, one, model, "one meal")
+        yield from _on_one(folder, one, model)
 
 
-def _on_one(folder: Path, meal: Path, model: Path, what: str) -> Iterator[tuple[str, str]]:
+def _with_video(folder: Path, seconds: int) -> Iterator[tuple[str, str]]:
+    paths = [folder / f"{cook}.mcap" for cook in range(2)]
+    for cook, path in enumerate(paths):
+        _record_opening(Meal(_FIRST_COOK + cook, pace=2), nanoseconds(seconds), path)
+    yield "`train`, two meals", _timed(folder, "train", *paths, "-o", folder / "model", "--force")
+    yield from _on_one(folder, paths[0], folder / "model")
+
+
+def _record_opening(meal: Meal, end_ns: int, path: Path) -> None:
+    messages = takewhile(lambda arrival: arrival[0] < end_ns, scene_messages(meal))
+    labels = [i._replace(end_ns=min(i.end_ns, end_ns)) for i in meal.labels if i.start_ns < end_ns]
+    write_recording(path, RIG, messages, labels=labels, subject=path.stem, made="simulated", force=True)
+
+
+def _on_one(folder: Path, meal: Path, model: Path) -> Iterator[tuple[str, str]]:
     exported = folder / "exported"
-    yield f"`predict`, {what}", _timed(folder, "predict", meal, "--model", model)
+    yield "`predict`, one meal", _timed(folder, "predict", meal, "--model", model)
     yield (
-        f"`replay` flat out, {what}",
+        "`replay` flat out, one meal",
         _timed(folder, "replay", meal, "--model", model, "--speed", 0, "--json"),
     )
-    yield f"`export`, {what}", _timed(folder, "export", meal, "-o", exported, "--force")
+    yield "`export`, one meal", _timed(folder, "export", meal, "-o", exported, "--force")
     files = [
         word
         for flag, ending in (("--accel", "accel.csv"), ("--video", "mp4"))
@@ -67,33 +91,22 @@ def _on_one(folder: Path, meal: Path, model: Path, what: str) -> Iterator[tuple[
         for word in (flag, path)
     ]
     yield (
-        f"`import files`, {what}",
+        "`import files`, one meal",
         _timed(folder, "import", "files", *files, "-o", folder / "imported.mcap", "--force"),
     )
 
 
 def _others(data: Path, scratch: Path) -> Iterator[tuple[str, str]]:
-    folder = scratch / "video"
-    meals = [Meal(_FIRST_COOK + cook) for cook in range(2)]
-    paths = [folder / f"{cook}.mcap" for cook in range(2)]
-    for meal, path in zip(meals, paths, strict=True):
-        record_scene(meal, path, subject=path.stem, compression=Compression(), force=True)
-    yield "`worktop --help`", _timed(folder, "--help")
+    yield "`worktop --help`", _timed(scratch, "--help")
     yield (
         "Importing the client",
-        _timed(folder, "-c", "from worktop.service import subscribe", program=[sys.executable]),
+        _timed(scratch, "-c", "from worktop.service import subscribe", program=[sys.executable]),
     )
-    seconds = sum(meal.duration_s for meal in meals)
-    yield (
-        f"`train`, {seconds:.0f} s of video",
-        _timed(folder, "train", *paths, "-o", folder / "model", "--force"),
-    )
-    yield from _on_one(folder, paths[0], folder / "model", f"{meals[0].duration_s:.0f} s of video")
     if (data / SALADS).is_dir():
         salads = salad_recordings(data, scratch, Workshop(scratch / "cache", jobs=1))
         yield (
             f"`train`, {len(salads)} real salads",
-            _timed(folder, "train", *salads, "-o", folder / "salads", "--force"),
+            _timed(scratch, "train", *salads, "-o", scratch / "salads.model", "--force"),
         )
 
 
