@@ -2,22 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from copy import deepcopy
 
 import numpy as np
 
 from worktop.models.arrays import Floats
 from worktop.models.features import describers_for
+from worktop.models.features.history import HISTORY
 from worktop.models.inputs import Beat, Frame, Input, Samples, nanoseconds
 from worktop.models.model import Model
 from worktop.models.moment import Moment
 from worktop.models.pipeline.perception import Perception
 from worktop.models.pipeline.recognizer import Recognizer
 from worktop.models.pipeline.video import Sight
-from worktop.models.results import Result, Sensing
+from worktop.models.results import Recognition, Result, Sensing
 from worktop.models.rig import Rig
 from worktop.models.settings import Settings
 
 _NO_TRAILS: Floats = np.empty((0, 0, 2), np.float32)
+_AFTER_PERCEPTION = {"profile", "features", "classifier", "decision"}
 
 
 class Pipeline:
@@ -29,10 +32,15 @@ class Pipeline:
     def __init__(self, rig: Rig, settings: Settings, model: Model | None = None) -> None:
         self._rig = rig
         self._model = model
+        self._utensils = model.utensils if model else ()
         self.settings = model.settings if model else settings
         self._recognizer = Recognizer(model, rig) if model else None
         features = self._recognizer.features if self._recognizer else ()
-        self._perception = Perception(rig, self.settings, describers_for(features))
+        describers = describers_for(features)
+        self._perception = Perception(rig, self.settings, describers)
+        self._perceives = rig, self.settings.model_dump(exclude=_AFTER_PERCEPTION), describers
+        self._moments: list[Moment] = []
+        """Those that the latest input completed."""
 
     @property
     def counts(self) -> Counter[str]:
@@ -46,6 +54,26 @@ class Pipeline:
         """At the end of the input: the results that were waiting for radio packets or for look-ahead."""
         results = self._results(self._perception.finish())
         return [*results, *(self._recognizer.finish() if self._recognizer else ())]
+
+    def succeed(self, running: "Pipeline") -> None:
+        """Go on from what `running` knows. While that still runs, feed this one with `shadow`.
+
+        Tracks and utensils' places carry over if the two perceive alike, and the meal's history if their
+        models have the same utensils. Other features forget within a window anyway.
+        """
+        if self._perceives == running._perceives:
+            self._perception = running._perception
+        if self._recognizer and running._recognizer and self._utensils == running._utensils:
+            ours, theirs = self._recognizer._extractor.features, running._recognizer._extractor.features
+            if HISTORY in ours and HISTORY in theirs:
+                ours[HISTORY] = deepcopy(theirs[HISTORY], {id(theirs[HISTORY].settings): self.settings})
+
+    def shadow(self, running: "Pipeline", item: Input) -> list[Recognition]:
+        """This pipeline's decisions, given the input that `running` has just been pushed."""
+        if self._perception is not running._perception:
+            return [result for result in self.push(item) if isinstance(result, Recognition)]
+        recognizer = self._recognizer
+        return [result for moment in running._moments if recognizer for result in recognizer.push(moment)]
 
     def warm_up(self) -> None:
         """Compile or load every hot loop now, on a scratch copy, rather than at the cook's first move."""
@@ -62,7 +90,9 @@ class Pipeline:
 
     def _results(self, joined: Iterable[tuple[Moment, Sight]]) -> list[Result]:
         results: list[Result] = []
+        self._moments = []
         for moment, sight in joined:
+            self._moments.append(moment)
             results.append(self._sensing(moment, sight))
             if self._recognizer:
                 results += self._recognizer.push(moment)

@@ -79,7 +79,7 @@ class Fusion:
 
     def rehearse(self, recognizer: Recognizer) -> None:
         """Change to this recognizer as soon as it has seen a whole window."""
-        self._understudy = Understudy(recognizer)
+        self._understudy = Understudy(recognizer, self._recognizer)
 
     def _hand_over(self, understudy: Understudy) -> list[Result]:
         self.counts.update(self._recognizer.pipeline.counts)

@@ -11,7 +11,7 @@ from worktop.models.errors import WorktopError
 from worktop.models.inputs import Input, nanoseconds
 from worktop.models.model_file import load_model
 from worktop.models.pipeline import Pipeline
-from worktop.models.results import Recognition, Sensing
+from worktop.models.results import Recognition
 from worktop.models.rig import MAX_FRAME_RATE_HZ, Rig
 from worktop.service.config import Config
 
@@ -51,18 +51,19 @@ def load_recognizer(rig: Rig, config: Config, model_path: Path | None, profile: 
 class Understudy:
     """A new recognizer that runs unheard beside the old one until its window is full."""
 
-    def __init__(self, recognizer: Recognizer) -> None:
+    def __init__(self, recognizer: Recognizer, running: Recognizer) -> None:
+        recognizer.pipeline.succeed(running.pipeline)
         self.recognizer = recognizer
+        self._running = running
         self.ready = False
         self.recent: deque[Recognition] = deque(maxlen=_MAX_LOOK_AHEAD_RESULTS)
         """With a shorter look-ahead it is ahead of the old one, and these bridge the difference."""
         self._start_ns: int | None = None
 
     def push(self, item: Input, published_ns: int) -> None:
-        """`published_ns` is the time of the old recognizer's latest decision."""
-        for result in self.recognizer.pipeline.push(item):
+        """Call once the old recognizer has had the item. `published_ns` is its latest decision's time."""
+        for result in self.recognizer.pipeline.shadow(self._running.pipeline, item):
             if self._start_ns is None:
                 self._start_ns = result.time_ns
-            if not isinstance(result, Sensing):
-                self.recent.append(result)
-                self.ready = min(result.time_ns, published_ns) - self._start_ns >= self.recognizer.window_ns
+            self.recent.append(result)
+            self.ready = min(result.time_ns, published_ns) - self._start_ns >= self.recognizer.window_ns

@@ -43,7 +43,7 @@ def cooking(seconds, *, start_s=0, camera=False):
         yield Heartbeat(time_ns=time_ns, source="receiver")
 
 
-def save_model(path, *, names=("cut", "stir"), look_ahead_s=0):
+def save_model(path, *, names=("cut", "stir"), look_ahead_s=0, feature="accel-stats", **method):
     label = {None: "null", "knife": names[0], "spoon": names[1]}
     labels = [
         Interval(
@@ -52,7 +52,7 @@ def save_model(path, *, names=("cut", "stir"), look_ahead_s=0):
         for step in range(20)
     ]
     example = Example("meal", "cook", RIG, labels, lambda: "meal", lambda: map(to_input, cooking(60)), tuple)
-    features = {"names": ["accel-stats"], "window_s": 1, "look_ahead_s": look_ahead_s}
-    settings = settings_for("fast", {"features": features, "classifier": {"samples": 200}})
+    features = {"names": [feature], "window_s": 1, "look_ahead_s": look_ahead_s}
+    settings = settings_for("fast", {"features": features, "classifier": {"samples": 200}}, method)
     path.write_bytes(model_bytes(train([example], settings, Workshop(path.parent / "cache", jobs=1))))
     return path

@@ -2,9 +2,11 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.two_utensils import RIG, cooking
+from tests.support.pictures import inputs, wander
+from tests.support.two_utensils import RIG, cooking, save_model
 from tests.support.waiting import until
 from worktop.models.errors import WorktopError
+from worktop.models.rig import Camera
 from worktop.service.bus.wire import Stamper
 from worktop.service.config import Config
 from worktop.service.fusion.batteries import Batteries
@@ -89,12 +91,47 @@ def test_a_new_model_takes_over_with_no_gap_and_no_repeat(model, other_model, st
     results += feed(fusion, cooking(4, start_s=4))
     for topic in ("activity", "utensils"):
         assert {b.time_ns - a.time_ns for a, b in pairwise(on(topic, results))} == {S // 10}
-    assert next(a.time_ns for a in on("activity", results) if new_name in a.posterior) >= 5 * S
+    # Its window of 1 s begins with the moments that were still waiting for radio packets.
+    assert next(a.time_ns for a in on("activity", results) if new_name in a.posterior) >= 4.8 * S
     assert story(results)[:3] == [
         ("started", old_name, None),
         ("ended", old_name, "lost"),
         ("started", new_name, None),
     ]
+
+
+def test_loading_the_same_model_again_in_mid_meal_changes_no_result(tmp_path):
+    """The knife was last used before the reload, so only its place and its history tell of it."""
+    rig = RIG.model_copy(update={"camera": Camera()})
+    path = save_model(tmp_path / "history.model", feature="history")
+    knife = wander((320, 240), seed=1, end_s=4)
+    items = inputs(9, [knife], {"knife": knife}, rate_hz=15)
+
+    def results(reload_s):
+        fusion = Fusion(
+            rig, load_recognizer(rig, Config(), path, None), Stamper("live", "1"), Batteries([], 5)
+        )
+        told = []
+        for number, item in enumerate(items):
+            if number == len(items) * reload_s // 9:
+                fusion.rehearse(load_recognizer(rig, Config(), path, None))
+            told += fusion.push(item)
+        return fusion.counts["model_changes"], on("utensils", told), on("activity", told)
+
+    changes, utensils, activities = results(reload_s=6)
+    assert changes == 1
+    assert utensils[-1].utensils["knife"].x_px is not None
+    assert (0, utensils, activities) == results(reload_s=9)
+
+
+def test_a_model_that_tracks_otherwise_takes_over_too(model, tmp_path):
+    fusion = fusion_with(model)
+    results = feed(fusion, cooking(4))
+    other = save_model(tmp_path / "klt.model", names=("chop", "mix"), tracking={"method": "klt"})
+    fusion.rehearse(load_recognizer(RIG, Config(), other, None))
+    results += feed(fusion, cooking(4, start_s=4))
+    assert {b.time_ns - a.time_ns for a, b in pairwise(on("activity", results))} == {S // 10}
+    assert ("started", "chop", None) in story(results)
 
 
 def test_a_profile_that_contradicts_the_model_is_refused(model):
