@@ -1,6 +1,6 @@
 """The latest kept messages, for subscribers that missed them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
@@ -24,6 +24,8 @@ class Journal(BaseModel):
     """Where each run began, oldest first."""
     forgotten_ns: int | None = None
     """The time of the newest message that has been pushed out."""
+    old_progress: Progress | None = None
+    """The newest that has been pushed out. It may still stand."""
 
     def begin(self, run: str) -> None:
         self.runs = dict([*self.runs.items(), (run, self.position)][-MAX_RUNS:])
@@ -34,7 +36,10 @@ class Journal(BaseModel):
         self.position += 1
         self.messages.append(message)
         if len(self.messages) > MAX_MESSAGES:
-            self.forgotten_ns = self.messages.pop(0).time_ns
+            forgotten = self.messages.pop(0)
+            self.forgotten_ns = forgotten.time_ns
+            if isinstance(forgotten, Progress):
+                self.old_progress = forgotten
         return message
 
     def between(self, since: Cursor | None, until: Cursor | None, now_ns: int) -> tuple[list[Kept], bool]:
@@ -55,13 +60,21 @@ class Journal(BaseModel):
         if end is None:
             return [], True
         before, missed = self.messages[: max(0, start - oldest)], self.messages[: max(0, end - oldest)]
-        state = [] if since else [message for message in before if isinstance(message, Progress)][-1:]
-        return [*state, *missed[len(before) :]], gap
+        progress = None if since else self._last_progress(before)
+        return [*([progress] if progress else []), *missed[len(before) :]], gap
+
+    @property
+    def progress(self) -> Progress | None:
+        """What subscribers were last told of the recipe."""
+        return self._last_progress(self.messages)
 
     def unended(self) -> Iterator[Event | Handling]:
         """What has started and not ended. At start-up, that is what a killed process left open."""
         spans = {message.id: message for message in self.messages if isinstance(message, Event | Handling)}
         return (message for message in spans.values() if message.reason is None)
+
+    def _last_progress(self, among: Sequence[Kept]) -> Progress | None:
+        return next((one for one in reversed(among) if isinstance(one, Progress)), self.old_progress)
 
     def _resolve(self, cursor: Cursor) -> int | None:
         """A killed run may have published more than it saved, and the next one reuses those positions."""

@@ -30,8 +30,8 @@ class Live:
         self._journal.begin(stamper.run)
         fusion.camera_paused = bool(child.pause)
         self.publish([stamper(self._lost(started)) for started in self._journal.unended()])
-        told = [message.name for message in self._journal.messages if isinstance(message, Progress)]
-        if told and told[-1] and not fusion.guide.place.selected:  # the configuration has dropped the recipe
+        told = self._journal.progress
+        if told and told.name and not fusion.guide.place.selected:  # the configuration has dropped the recipe
             self.publish([stamper(fusion.guide.progress(child.clock.now_ns()))])
 
     def publish(self, results: Iterable[Result]) -> None:

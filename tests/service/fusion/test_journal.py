@@ -89,6 +89,10 @@ def test_a_newcomer_gets_the_last_hour_and_the_recipe_however_old(kitchen):
     kitchen.happen(2, 20)
     kitchen.now_ns = NEWCOMER_NS + 10
     assert reader()(kitchen.beat()) == "~1 ~20"
+    kitchen.happen(*[3] * MAX_MESSAGES)
+    kitchen.start("second")
+    assert kitchen.journal.between(None, None, 2 * NEWCOMER_NS) == ([kitchen.journal.progress], False)
+    assert kitchen.journal.progress.name == "salad"
 
 
 def test_a_knock_is_no_pick_up_and_a_pause_is_no_put_down():
