@@ -1,16 +1,17 @@
 """The one TOML file that describes a kitchen."""
 
 import os
-import tomllib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from worktop.models.errors import WorktopError, explain
+from worktop.models.errors import WorktopError
 from worktop.models.rig import MAX_UTENSILS, Camera, Name, Positive, Rig, Table
 from worktop.models.settings import Profile, Settings, settings_for
+from worktop.service.toml_file import ONE_OR_MORE, read_toml
 
 DEFAULT_PATH = Path("worktop.toml")
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5570"
@@ -27,6 +28,14 @@ LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 
 def _keyword_in_any_case(source: str) -> str:
     return "kinect" if source.lower() == "kinect" else source
+
+
+def _fit_for_paths_and_topics(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,32}", name):
+        raise ValueError(
+            "use 1 to 32 of the letters a to z, digits, - and _, since it goes in paths and topics"
+        )
+    return name
 
 
 class CameraConfig(Camera):
@@ -54,12 +63,12 @@ class ResultsConfig(Table):
     endpoint: str = DEFAULT_ENDPOINT
     secret_key: LocalPath | None = None
     """The daemon's secret file from `worktop keys`. Any address but loopback needs it."""
-    client_keys: tuple[LocalPath, ...] = ()
+    client_keys: Annotated[tuple[LocalPath, ...], ONE_OR_MORE] = ()
     """The public files of the subscribers that may connect."""
 
 
 class RecipesConfig(Table):
-    offered: tuple[str, ...] = Field(default=("salad",), max_length=100)
+    offered: Annotated[tuple[str, ...], ONE_OR_MORE] = Field(default=("salad",), max_length=100)
     """Shipped recipes by name, and files. Clients can select only these."""
     selected: str | None = None
     """The one that is followed until a client selects another."""
@@ -137,7 +146,7 @@ class MetricsConfig(Table):
 
 class Config(Table):
     version: Literal[1] = 1
-    name: str = Field(default="kitchen", pattern=r"^[A-Za-z0-9_-]{1,32}$")
+    name: Annotated[str, AfterValidator(_fit_for_paths_and_topics)] = "kitchen"
     model: LocalPath | None = None
     camera: CameraConfig | None = None
     utensils: dict[Name, Annotated[int, Field(ge=1, le=65534)]] = Field(default={}, max_length=MAX_UTENSILS)
@@ -211,15 +220,11 @@ def load_config(path: Path | None) -> Config:
     """The file's configuration; with no path, the defaults."""
     if path is None:
         return Config()
-    try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        folder = path.absolute().parent
+    folder = path.absolute().parent
+
+    def validate(tables: dict[str, Any]) -> Config:
         return Config.model_validate(
             {"folder": folder, "recording": {}, **tables}, context={"folder": folder}
         )
-    except FileNotFoundError as error:
-        raise WorktopError(f"{path}: no such configuration file; `worktop init` writes one") from error
-    except ValidationError as error:
-        raise WorktopError(f"{path}: {explain(error)}") from error
-    except (OSError, ValueError) as error:
-        raise WorktopError(f"{path}: {error}") from error
+
+    return read_toml(path, validate, if_absent="no such configuration file; `worktop init` writes one")

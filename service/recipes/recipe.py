@@ -1,20 +1,19 @@
 """The recipe file: steps in partial order."""
 
 import difflib
-import tomllib
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from worktop.models.errors import WorktopError, explain
+from worktop.models.errors import WorktopError
 from worktop.models.labels import NULL
 from worktop.models.rig import Name, Positive, Table
+from worktop.service.toml_file import ONE_OR_MORE, read_toml
 
 MAX_STEPS = 32
-MAX_BYTES = 64 * 1024
 SHIPPED = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
 
 
@@ -26,17 +25,12 @@ def key_of(name: str) -> str:
 class Step(Table):
     prompt: Name | None = None
     """What to ask of the cook. The default is the step's name."""
-    after: tuple[Name, ...] = ()
+    after: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
     count: int = Field(default=1, ge=1, le=100)
     optional: bool = False
-    utensils: tuple[Name, ...] = ()
+    utensils: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
     min_s: float = Field(default=3, ge=0, le=3600)
     """Anything shorter is taken for a slip of the recognizer."""
-
-    @field_validator("after", "utensils", mode="before")
-    @classmethod
-    def _one_name_is_a_list(cls, names: Any) -> Any:
-        return [names] if isinstance(names, str) else names
 
 
 class Recipe(Table):
@@ -79,20 +73,8 @@ class Recipe(Table):
 
 
 def read_recipe(path: Path) -> Recipe:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"a recipe may have {MAX_BYTES // 1024} KiB at most")
-        return Recipe.model_validate(tomllib.loads(content.decode("utf-8-sig")))
-    except OSError as error:
-        raise WorktopError(f"{path}: {error.strerror}; the shipped recipes are {_list(SHIPPED)}") from error
-    except UnicodeDecodeError as error:
-        raise WorktopError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    except ValidationError as error:
-        raise WorktopError(f"{path}: {explain(error)}") from error
-    except (ValueError, RecursionError) as error:
-        raise WorktopError(f"{path}: {error}") from error
+    if_absent = f"no such recipe file; the shipped recipes are {_list(SHIPPED)}"
+    return read_toml(path, Recipe.model_validate, if_absent=if_absent)
 
 
 def read_recipes(sources: Iterable[str], folder: Path) -> dict[str, Recipe]:
