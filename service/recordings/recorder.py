@@ -4,6 +4,7 @@ The main thread never touches the disk, so a disk that hangs costs messages, nev
 """
 
 import logging
+import math
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -31,11 +32,14 @@ class Tap:
         self._backlog = backlog
         self._expected: int | None = None
 
-    def pass_one(self) -> bool:
+    def pass_one(self, until_ns: float = math.inf) -> bool:
+        """False if there is none, or if it reached fusion after `until_ns`."""
         if not self._socket.poll(_POLL_MS):
             return False
         try:
             parts, position, arrival_ns = sensors.decode_tap(self._socket.recv_multipart())
+            if arrival_ns > until_ns:
+                return False
             if self._expected is not None and position != self._expected:
                 restarted = position < self._expected
                 self._backlog.lose("unknown", position if restarted else position - self._expected)
@@ -101,8 +105,9 @@ def record(child: Child) -> None:
         child.counts["messages_lost"] = store.lost
         child.counts["segments_deleted"] = store.retention.deleted
         child.report("running", trouble and f"not recording: {trouble}")
-    for _ in range(sensors.TAP_QUEUE):  # what has already arrived
-        if not tap.pass_one():
+    stopped_ns = child.clock.now_ns()
+    for _ in range(sensors.TAP_QUEUE):
+        if not tap.pass_one(stopped_ns):
             break
     saver.closing.set()
     if wait([saving], _CLOSING_S).done:

@@ -13,9 +13,10 @@ import pytest
 import zmq
 
 from tests.support.recordings import RIG, S, beat, knife, noise
-from tests.support.waiting import until
+from tests.support.waiting import meanwhile, until
 from worktop.models.errors import WorktopError
 from worktop.service.bus import sensors, wire
+from worktop.service.clock import Clock
 from worktop.service.config import Config, RecordingConfig
 from worktop.service.recordings import Recording
 from worktop.service.supervisor.launch import Launch
@@ -96,6 +97,19 @@ def test_one_file_is_closed_on_sigterm_with_its_losses_counted(bench):
     assert [message.topic for message in bench.saved()] == ["accel", "frame", "heartbeat"]
     assert (recording.complete, recording.subject, recording.header.segment) == (True, "ada", None)
     assert recording.losses == {"unknown": 2, "malformed": 1}
+
+
+def test_recording_ends_when_it_is_stopped_though_the_daemon_goes_on(bench):
+    def talk(done):
+        while not done.wait(0.05):
+            bench.send(beat(Clock(boot_ns=0).now_ns()))
+
+    bench.start()
+    with meanwhile(talk):
+        until(bench.saved)
+        stopped_ns = Clock(boot_ns=0).now_ns()
+        bench.stop()
+    assert sum(message.time_ns > stopped_ns for message in bench.saved()) < sensors.TAP_QUEUE - 10
 
 
 def test_what_came_before_a_silence_survives_kill_9(bench):
