@@ -7,7 +7,7 @@ import time
 
 from worktop.service.bus.subscriber import Subscriber
 from worktop.service.client import subscribe_beside
-from worktop.service.messages import Kept, Result
+from worktop.service.messages import Kept, Progress, Result
 from worktop.service.mqtt.session import Lost, Session, tls_for
 from worktop.service.mqtt.topics import Payload, discovery, events_of, root_of, state_of
 from worktop.service.supervisor.child import Child
@@ -22,8 +22,8 @@ class Bridge:
     def __init__(self, child: Child, results: Subscriber[Result]) -> None:
         self._child, self._results = child, results
         self._root = root_of(child.config.name)
-        self._state: dict[str, Payload] = {"recipe": {"name": None, "next_prompt": None}}
-        self._state["activity"] = {"label": None, "status": "unavailable"}
+        self._state: dict[str, Payload] = {"activity": {"label": None, "status": "unavailable"}}
+        self._note(Progress(time_ns=0, name=None))  # a kitchen that never selects a recipe sends none
         self._begun_ns = child.clock.now_ns()
 
     def serve(self, session: Session) -> None:

@@ -19,6 +19,7 @@ from tests.support.live import driving, kitchen_config
 from tests.support.supervision import free_port
 from tests.support.two_utensils import save_model
 from tests.support.waiting import until
+from worktop.service import control
 from worktop.service.config import MqttConfig
 from worktop.service.mqtt.session import Lost, Session, tls_for
 from worktop.service.supervisor.daemon import Daemon
@@ -79,11 +80,13 @@ def latest(heard, topic):
 
 
 def test_state_events_discovery_and_availability_outlast_the_brokers_restart(broker, tmp_path):
-    recipes = {"offered": ["snack.toml"], "selected": "snack"}
-    config = kitchen_config(tmp_path, save_model(tmp_path / "model"), mqtt=broker.config, recipes=recipes)
+    config = kitchen_config(tmp_path, save_model(tmp_path / "model"), mqtt=broker.config)
     with Daemon(config, drivers={}, private=True) as daemon:
         with broker.running() as heard:
             until(lambda: latest(heard, "availability") == "online")
+            no_recipe = json.loads(latest(heard, "recipe"))
+            assert (no_recipe["name"], no_recipe["steps"], no_recipe["alerts"]) == (None, {}, [])
+            control(config.results.endpoint, timeout_s=120).select_recipe("snack")
             with driving(daemon, "knife"):
                 until(lambda: '"cut"' in latest(heard, "activity") and latest(heard, "handling"))
                 assert json.loads(until(lambda: latest(heard, "event")))["event_type"] == "started"
