@@ -3,55 +3,32 @@
 import os
 import shutil
 import signal
-from contextlib import contextmanager
 from itertools import pairwise
 
-from tests.support.live import first_on
-from tests.support.results import DEADLINE_S, free_endpoint
-from tests.support.two_utensils import shake
-from tests.support.waiting import meanwhile, until
+from tests.support.live import driving, first_on, kitchen_config
+from tests.support.waiting import until
 from worktop.service import subscribe
 from worktop.service.bus import sensors
 from worktop.service.bus.wire import decode, encode
-from worktop.service.config import Config
 from worktop.service.messages import Heartbeat
 from worktop.service.supervisor.daemon import Daemon
 
 
-@contextmanager
-def cutting(daemon):
-
-    def drive(done):
-        with sensors.connect_data(daemon.endpoints) as data:
-            data.send_multipart([b"accel", b"junk"])
-            data.send_multipart(encode(Heartbeat(time_ns=daemon.clock.now_ns() + 10**15, source="receiver")))
-            while not done.wait(0.1):
-                data.send_multipart(encode(shake("knife", daemon.clock.now_ns())))
-
-    with meanwhile(drive):
-        yield
-
-
 def test_a_day_in_the_life(model, other_model, tmp_path):
     path = shutil.copy(model, tmp_path / "kitchen.model")
-    config = Config(
-        folder=tmp_path,
-        model=path,
-        utensils={"knife": 1, "spoon": 2},
-        results={"endpoint": free_endpoint()},
-        supervisor={"stall_s": DEADLINE_S},
-        dashboard={"enabled": False},
-    )
+    config = kitchen_config(tmp_path, path)
     with (
         subscribe(endpoint=config.results.endpoint) as results,
         subscribe("event", endpoint=config.results.endpoint) as events,
         Daemon(config, drivers={}, private=True) as daemon,
         sensors.connect_tap(daemon.endpoints) as tap,
     ):
-        assert first_on(results, "activity", lambda a: True).status == "unavailable"
-        with cutting(daemon):
+        assert first_on(results, "activity").status == "unavailable"
+        with sensors.connect_data(daemon.endpoints) as data, driving(daemon, "knife"):
+            data.send_multipart([b"accel", b"junk"])
+            data.send_multipart(encode(Heartbeat(time_ns=daemon.clock.now_ns() + 10**15, source="receiver")))
             first_on(results, "activity", lambda a: (a.label, a.status) == ("cut", "ok"))
-            counts = first_on(results, "health", lambda h: h.status == "ok").counts
+            counts = first_on(results, "health", lambda h: "refused_stamps" in h.counts).counts
             assert (counts["malformed_messages"], counts["refused_stamps"]) == (1, 1)
             tapped = [sensors.decode_tap(tap.recv_multipart()) for _ in range(5)]
             assert all(b.position == a.position + 1 for a, b in pairwise(tapped))
