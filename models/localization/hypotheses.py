@@ -6,6 +6,7 @@ import numpy as np
 
 from worktop.models.arrays import Floats, Ints
 from worktop.models.inputs import nanoseconds
+from worktop.models.localization.stirring import Stirring
 from worktop.models.localization.world import World
 from worktop.models.rig import Camera
 from worktop.models.settings import Settings, named
@@ -32,6 +33,10 @@ class Hypotheses:
     """(tracks, 3) in camera axes."""
     velocities_m_s: Floats
     """(tracks, 3) since the frame before; a new track has its nearest neighbour's."""
+    pooled_m_s: Floats
+    """(tracks, 3) of whatever moves most around each."""
+    hands: Floats
+    """(tracks,) how many times likelier than a still spot each is to be at a hand."""
     settled: bool = False
     """The picture has been still for so long that nothing differs from the frame before but its time."""
 
@@ -52,6 +57,8 @@ class HypothesisMaker:
         bounds = Bounds(*(share * side for share, side in zip(camera.region, size * 2, strict=True)))
         self._tracker = named("tracker", settings.tracking.method, TRACKERS)(settings.tracking, bounds)
         self._world = World(camera, settings.localization, size)
+        # The thesis's scorers have no use for it, and with KLT it would cost them the dense flow.
+        self._stirring = Stirring(bounds) if settings.localization.scorer == "matching" else None
         self._span_s = settings.tracklets.length_s
         self._paths = Paths.empty()
         self._last: Hypotheses | None = None
@@ -71,7 +78,14 @@ class HypothesisMaker:
         kept, heads = self._tracker.advance(view, self._paths.heads)
         self._paths = self._paths.extended(view.time_ns, kept, heads, self._span_s)
         world_m, velocities = self._world.advance(view, kept, heads)
-        if not len(kept):
-            return Hypotheses(self._paths, None, view.elapsed_s, kept, world_m, np.zeros_like(world_m))
-        kin = np.concatenate((np.arange(len(kept)), nearest(heads[len(kept) :], heads[: len(kept)])))
-        return Hypotheses(self._paths, kept[kin], view.elapsed_s, kept, world_m, velocities.take(kin, axis=0))
+        if len(kept):
+            kin = np.concatenate((np.arange(len(kept)), nearest(heads[len(kept) :], heads[: len(kept)])))
+            parents, velocities = kept[kin], velocities.take(kin, axis=0)
+        else:
+            parents, velocities = None, np.zeros_like(world_m)
+        if self._stirring:
+            pooled_px_s, hands = self._stirring.advance(view, heads)
+            pooled = self._world.to_velocities(pooled_px_s, world_m, velocities)
+        else:
+            pooled, hands = velocities, np.ones(len(heads), np.float32)
+        return Hypotheses(self._paths, parents, view.elapsed_s, kept, world_m, velocities, pooled, hands)

@@ -52,6 +52,13 @@ class World:
         world[:, :2] = rays * world[:, 2:]
         return world
 
+    def to_velocities(self, velocities_px_s: Floats, world_m: Floats, like_m_s: Floats) -> Floats:
+        """Of points at the depths of `world_m`, which come and go as `like_m_s` do. Ignores distortion."""
+        velocities = like_m_s.copy()
+        for axis in range(2):
+            velocities[:, axis] = velocities_px_s[:, axis] * world_m[:, 2] / float(self._focal[axis])
+        return velocities
+
     def _depths(self, view: View, kept: Ints, heads: Floats) -> Floats | float:
         if self._settings.depth == "fixed":
             return self._depth_m

@@ -8,26 +8,28 @@ from worktop.models.arrays import Floats, compiled
 from worktop.models.localization.hypotheses import Hypotheses
 from worktop.models.localization.matching.evidence import Match
 from worktop.models.localization.matching.neighbours import Neighbours
-from worktop.models.localization.matching.signals import Motion
+from worktop.models.localization.matching.signals import Feeling, Motion
 
-_SLIPS_PER_S = 0.5  # to a neighbouring track
+_SLIPS_PER_S = 1.0  # to a neighbouring track
 _JUMPS_PER_S = 0.003  # to any track
-_PICK_UP_PX, _PICK_UP_ELSEWHERE = 18.0, 0.002
+_PICK_UP_PX, _PICK_UP_ELSEWHERE = 18.0, 0.001
+_HAND_WEIGHT = 0.5  # in nats a second
 _POOL_PX = 80.0
 
 
 class Belief:
     """A probability for each track, from when the utensil is picked up until it lies still again."""
 
-    def __init__(self, heads: Floats, last_place: Floats, match: Match) -> None:
-        """It is most likely picked up where it was put down, if that is known (not NaN)."""
-        near = np.exp(-np.square(heads - last_place).sum(axis=1) / (2 * _PICK_UP_PX**2))
-        self.shares: Floats = np.nan_to_num(near) + np.float32(_PICK_UP_ELSEWHERE)
+    def __init__(self, hypotheses: Hypotheses, last_place: Floats, match: Match) -> None:
+        """It is picked up where it was put down, if that is known (not NaN), or else where a hand is."""
+        near = np.exp(-np.square(hypotheses.paths.heads - last_place).sum(axis=1) / (2 * _PICK_UP_PX**2))
+        hands = hypotheses.hands
+        self.shares: Floats = np.nan_to_num(near) + _PICK_UP_ELSEWHERE * hands / hands.mean()
         self._match = match
         self._is_new = True
 
     def update(
-        self, hypotheses: Hypotheses, neighbours: Neighbours, seen: Motion, felt: Motion, utensil: int
+        self, hypotheses: Hypotheses, neighbours: Neighbours, seen: Motion, felt: Feeling, utensil: int
     ) -> float:
         """Returns how well the direction of the likely tracks agrees with the sensor's, from 0 to 1."""
         elapsed_s = hypotheses.elapsed_s
@@ -38,6 +40,7 @@ class Belief:
         )
         self._is_new = False
         scores, agreement = self._match.weigh(hypotheses.parents, seen, felt, utensil, elapsed_s)
+        scores += _HAND_WEIGHT * elapsed_s * np.log(hypotheses.hands)
         slipped = 1 - math.exp(-_SLIPS_PER_S * elapsed_s)
         self.shares = _updated(shares, neighbours.means(shares), slipped, _JUMPS_PER_S * elapsed_s, scores)
         return float(self.shares @ agreement)

@@ -4,48 +4,63 @@ import numpy as np
 
 from worktop.models.accelerometers import GRAVITY_M_S2
 from worktop.models.arrays import Floats, Ints, compiled
-from worktop.models.localization.matching.signals import Motion
+from worktop.models.localization.matching.signals import Feeling, Motion
 
 # Each cue's weight is in nats a second.
-_NORM_WEIGHT, _NORM_SCALE_M_S2 = 35.0, 2.8
-_SPEED_WEIGHT, _SPEED_FLOOR_M_S = 2.5, 0.16
-_FIT_WEIGHT, _SHAPE_WEIGHT, _JERK_FLOOR_M_S3 = 8.5, 7.0, 2.6
-_FROM_THE_SIDE = 0.3  # of the direction's weight: a swung arm turns too fast for it, and the norm sees well
-_TURN_S = 1.5  # for about this long a utensil keeps its angle to the camera
+_NORM_WEIGHT, _SPEED_WEIGHT, _FIT_WEIGHT, _SHAPE_WEIGHT = 10.0, 1.5, 8.5, 7.0
+_POOR_ANGLE = 0.3  # of its weight: what is left to the norm from above, and to the direction from the side
+
+_NORM_NOISE_M_S2 = 1.0
+_JITTER_S = 0.03  # where acceleration changes fast, this much error in timing adds to the noise
+_JITTER_COST = 0.35  # or a track could excuse any norm by shaking
+_SHORTFALL = 1.3  # how much worse it is for a track's norm to be too low than too high
+_LAG_SHARES = np.array([0.13, 0.6, 0.26, 0.01], np.float32)
+_LAG_S = 0.5  # for about this long a track keeps its lag
+
+_SPEED_FLOOR_M_S, _JERK_FLOOR_M_S3 = 0.16, 1.5
+_TURN_S = 0.8  # for about this long a utensil keeps its angle to the camera
+
+
+def overhead(lift_m_s2: Floats) -> float:
+    """1 for a camera that looks straight down, and 0 for a level one."""
+    return abs(float(lift_m_s2[2])) / GRAVITY_M_S2
 
 
 class Match:
     """Compares one accelerometer with every track, by three cues.
 
-    - Norm: the sizes of proper acceleration agree, whichever way the sensor is turned.
-    - Speed: a track moves when the sensor does, and only then.
+    - Norm: the sizes of proper acceleration agree, whichever way the sensor is turned, at a lag that
+      may wander. Seen from the side this is the main cue, since a swung arm turns too fast for the next.
     - Direction: one rotation carries the sensor's jerk into the track's. The best such rotation
       scores the sum of the singular values of their cross-covariance. Seen from above this is the
       main cue, since movement across gravity hardly changes the norm.
+    - Speed: a track moves when the sensor does, and only then.
     """
 
     def __init__(self, lift_m_s2: Floats) -> None:
-        overhead = abs(float(lift_m_s2[2])) / GRAVITY_M_S2
-        self._direction_weight = _FROM_THE_SIDE + (1 - _FROM_THE_SIDE) * overhead
-        self._products: Floats | None = None
+        discount = (1 - _POOR_ANGLE) * overhead(lift_m_s2)
+        self._norm_weight, self._direction_weight = _NORM_WEIGHT * (1 - discount), _POOR_ANGLE + discount
+        self._memory: Floats | None = None
 
     def weigh(
-        self, parents: Ints | None, seen: Motion, felt: Motion, utensil: int, elapsed_s: float
+        self, parents: Ints | None, seen: Motion, felt: Feeling, utensil: int, elapsed_s: float
     ) -> tuple[Floats, Floats]:
         """Each track's log-likelihood for this frame, and how well its direction agrees, from 0 to 1."""
-        if parents is None or self._products is None:
-            self._products = np.zeros((8, len(seen.norm)), np.float32)
+        if parents is None or self._memory is None:
+            blank = np.concatenate((np.zeros(8, np.float32), _LAG_SHARES))
+            self._memory = np.repeat(blank[:, None], len(seen.norm), axis=1)
         else:
-            self._products = self._products.take(parents, axis=1)
-        return _weigh(
-            self._products,
-            *seen,
-            felt.norm[utensil],
-            felt.jerk[utensil],
-            felt.speed[utensil],
-            elapsed_s,
-            self._direction_weight,
+            self._memory = self._memory.take(parents, axis=1)
+        products, lags = self._memory[:8], self._memory[8:]
+        turned, agreement = _by_direction(products, seen.jerk, felt.jerk[utensil], elapsed_s)
+        norm_weight = self._norm_weight * elapsed_s
+        likelihood, noise = _by_norm(
+            lags, seen.norm, seen.pooled_jerk, felt.norms[utensil], elapsed_s, norm_weight
         )
+        ratio = (seen.speed + _SPEED_FLOOR_M_S) / (felt.speed[utensil] + _SPEED_FLOOR_M_S)
+        by_norm = np.log(likelihood) - norm_weight * _JITTER_COST * np.log(noise)
+        by_others = self._direction_weight * turned - _SPEED_WEIGHT * np.abs(np.log(ratio))
+        return by_norm + elapsed_s * by_others, agreement
 
 
 @compiled
@@ -57,26 +72,17 @@ def alignment(xx: float, xy: float, xz: float, yx: float, yy: float, yz: float) 
 
 
 @compiled
-def _weigh(
-    products: Floats,
-    norms: Floats,
-    jerks: Floats,
-    speeds: Floats,
-    norm: float,
-    jerk: Floats,
-    speed: float,
-    elapsed_s: float,
-    direction_weight: float,
-) -> tuple[Floats, Floats]:
+def _by_direction(products: Floats, jerks: Floats, jerk: Floats, elapsed_s: float) -> tuple[Floats, Floats]:
     """`products` are running means: six of seen times felt jerk, then the squares of each."""
+    tracks = len(jerks)
     share = np.float32(1 - np.exp(-elapsed_s / _TURN_S))
     felt_square = jerk[0] ** 2 + jerk[1] ** 2 + jerk[2] ** 2
     floor = _JERK_FLOOR_M_S3**2
-    scores, agreement = np.empty_like(norms), np.empty_like(norms)
+    scores, agreement = np.empty(tracks, np.float32), np.empty(tracks, np.float32)
     for row in range(6):
-        for track in range(len(norms)):
+        for track in range(tracks):
             products[row, track] += share * (jerks[track, row // 3] * jerk[row % 3] - products[row, track])
-    for track in range(len(norms)):
+    for track in range(tracks):
         products[6, track] += share * (jerks[track, 0] ** 2 + jerks[track, 1] ** 2 - products[6, track])
         products[7, track] += share * (felt_square - products[7, track])
         seen_power, felt_power = products[6, track], products[7, track]
@@ -92,9 +98,28 @@ def _weigh(
         scores[track] = (
             _FIT_WEIGHT * 2 * aligned / (seen_power + felt_power + floor) + _SHAPE_WEIGHT * agreement[track]
         )
-    for track in range(len(norms)):
-        gap = np.float32((norms[track] - norm) / _NORM_SCALE_M_S2)
-        ratio = np.float32((speeds[track] + _SPEED_FLOOR_M_S) / (speed + _SPEED_FLOOR_M_S))
-        penalty = _NORM_WEIGHT * np.log(np.float32(1) + gap * gap) + _SPEED_WEIGHT * abs(np.log(ratio))
-        scores[track] = elapsed_s * (direction_weight * scores[track] - penalty)
     return scores, agreement
+
+
+@compiled
+def _by_norm(
+    lags: Floats, norms: Floats, jerks: Floats, felt_norms: Floats, elapsed_s: float, weight: float
+) -> tuple[Floats, Floats]:
+    """One step of a Bayes filter over each track's lag. Returns the likelihood, and the noise allowed."""
+    one, slope = np.float32(1), np.float32(2 * weight)
+    forgotten = np.float32(1 - np.exp(-elapsed_s / _LAG_S))
+    likelihood, noise = np.zeros_like(norms), np.empty_like(norms)
+    for track in range(len(norms)):
+        noise[track] = np.sqrt(np.float32(_NORM_NOISE_M_S2**2) + (np.float32(_JITTER_S) * jerks[track]) ** 2)
+    for lag in range(len(lags)):
+        for track in range(len(norms)):
+            gap = (norms[track] - felt_norms[lag]) / noise[track]
+            gap = min(gap, np.float32(_SHORTFALL) * gap)
+            prior = lags[lag, track] + forgotten * (_LAG_SHARES[lag] - lags[lag, track])
+            # Heavy tails, since tracks jump.
+            lags[lag, track] = prior / (one + slope * (np.sqrt(one + gap * gap) - one))
+            likelihood[track] += lags[lag, track]
+    for lag in range(len(lags)):
+        for track in range(len(norms)):
+            lags[lag, track] /= likelihood[track]
+    return likelihood, noise

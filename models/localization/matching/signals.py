@@ -1,7 +1,8 @@
 """Motion as the camera and as the accelerometers report it, smoothed alike so that it can be compared.
 
 Both pass through the same chain of four one-pole filters. That gives them one bandwidth and one delay at
-any rates, needs no look-ahead, and yields derivatives as the differences between stages.
+any rates, needs no look-ahead, and yields derivatives as the differences between stages. The accelerometers'
+chain goes on for four more, and its other stages are the same signal a little earlier or later.
 """
 
 from typing import NamedTuple
@@ -12,23 +13,38 @@ from worktop.models.accelerometers import GRAVITY_M_S2, LONG_AGO_NS, Readings
 from worktop.models.arrays import Floats, Ints, compiled
 from worktop.models.inputs import NS_PER_S
 
-QUICK_S = 0.032
-SLOW_S = 0.05
-"""Time constants of a stage. Direction needs the quick chain; a norm is noisy, and needs the slow one."""
+STAGE_S = 0.032
+"""The time constant of a stage."""
 
 _ASLEEP_S = 0.25
 _JERK_PER_SPEED = 35.0  # in 1/s², for a hand at work
 
 
 class Motion(NamedTuple):
-    """One row for each track or utensil, in metres and seconds."""
+    """One row for each track, in metres and seconds."""
 
-    norm: Floats
-    """Of proper acceleration."""
     jerk: Floats
-    """(rows, 3)"""
+    """(tracks, 3)"""
     speed: Floats
-    """For a utensil, the speed that usually goes with its jerk."""
+    norm: Floats
+    """Of the pooled motion's proper acceleration."""
+    pooled_jerk: Floats
+    """Its size."""
+
+
+class Feeling(NamedTuple):
+    """One row for each utensil, in metres and seconds."""
+
+    jerk: Floats
+    """(utensils, 3)"""
+    speed: Floats
+    """That which usually goes with the jerk."""
+    norms: Floats
+    """(utensils, 4) of proper acceleration, as a camera would see it with a lag of -2, 0, 2 and 4 stages."""
+
+    @property
+    def norm(self) -> Floats:
+        return self.norms[:, 1]
 
 
 class Seen:
@@ -39,12 +55,11 @@ class Seen:
         self._stages: Floats | None = None
 
     def advance(self, parents: Ints | None, own_m_s: Floats, pooled_m_s: Floats, elapsed_s: float) -> Motion:
-        """Jerk and speed come from each track's `own_m_s`, and the norm from `pooled_m_s`."""
         velocities = np.concatenate((own_m_s, pooled_m_s), axis=1, dtype=np.float32)
         if parents is None or self._stages is None:
-            stages = np.repeat(velocities[:, :, None], 4, axis=2)
+            stages = np.repeat(velocities[None], 4, axis=0)
         else:
-            stages = self._stages.take(parents, axis=0)
+            stages = self._stages.take(parents, axis=1)
         # The first frame has no velocities, and starting from rest would look like a jolt.
         self._stages = None if parents is None else stages
         return Motion(*_see(stages, velocities, elapsed_s, self._lift))
@@ -54,79 +69,73 @@ class Felt:
     """The accelerometers' motion."""
 
     def __init__(self, utensils: int) -> None:
-        self._stages = np.zeros((utensils, 7, 4), np.float32)
+        self._stages = np.zeros((utensils, 8, 3), np.float32)
         self._times_ns = np.full(utensils, LONG_AGO_NS, np.int64)
 
-    def advance(self, readings: Readings) -> Motion:
-        return Motion(*_feel(self._stages, self._times_ns, *readings))
+    def advance(self, readings: Readings) -> Feeling:
+        return Feeling(*_feel(self._stages, self._times_ns, *readings))
 
 
 @compiled
-def _smooth(stages: Floats, row: int, channel: int, value: float, steps: float, decay: float) -> None:
-    """Advance a chain exactly, by `steps` time constants of constant input; `decay` is exp(-steps)."""
-    a, b = stages[row, channel, 0] - value, stages[row, channel, 1] - value
-    c, d = stages[row, channel, 2] - value, stages[row, channel, 3] - value
-    stages[row, channel, 0] = value + decay * a
-    stages[row, channel, 1] = value + decay * (b + steps * a)
-    stages[row, channel, 2] = value + decay * (c + steps * (b + steps / 2 * a))
-    stages[row, channel, 3] = value + decay * (d + steps * (c + steps / 2 * (b + steps / 3 * a)))
+def _smooth(stages: Floats, values: Floats, elapsed_s: float) -> None:
+    """Advance (stages, channels) chains exactly, through `elapsed_s` of constant input."""
+    steps = elapsed_s / STAGE_S
+    decay = np.exp(-steps)
+    for stage in range(len(stages) - 1, -1, -1):
+        share = np.float32(decay)
+        for channel in range(len(values)):
+            stages[stage, channel] = values[channel] + share * (stages[stage, channel] - values[channel])
+        for back in range(1, stage + 1):
+            share = np.float32(share * steps / back)
+            for channel in range(len(values)):
+                stages[stage, channel] += share * (stages[stage - back, channel] - values[channel])
 
 
 @compiled
-def _see(stages: Floats, velocities: Floats, elapsed_s: float, lift: Floats) -> tuple[Floats, Floats, Floats]:
-    tracks = len(stages)
-    norm, jerk, speed = (
-        np.empty(tracks, np.float32),
-        np.empty((tracks, 3), np.float32),
-        np.empty(tracks, np.float32),
-    )
-    quick, slow = elapsed_s / QUICK_S, elapsed_s / SLOW_S
-    quick_decay, slow_decay = np.exp(-quick), np.exp(-slow)
-    for track in range(tracks):
-        squared_norm = squared_speed = 0.0
-        for axis in range(3):
-            _smooth(stages, track, axis, velocities[track, axis], quick, quick_decay)
-            _smooth(stages, track, 3 + axis, velocities[track, 3 + axis], slow, slow_decay)
-            bend = stages[track, axis, 1] - 2 * stages[track, axis, 2] + stages[track, axis, 3]
-            jerk[track, axis] = bend / QUICK_S**2
-            squared_speed += stages[track, axis, 3] ** 2
-            squared_norm += (
-                (stages[track, 3 + axis, 2] - stages[track, 3 + axis, 3]) / SLOW_S + lift[axis]
-            ) ** 2
-        norm[track], speed[track] = np.sqrt(squared_norm), np.sqrt(squared_speed)
-    return norm, jerk, speed
+def _see(
+    stages: Floats, velocities: Floats, elapsed_s: float, lift: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    _smooth(stages.reshape(4, -1), velocities.reshape(-1), elapsed_s)
+    second, third, fourth = stages[1], stages[2], stages[3]
+    jerk, sizes = np.empty((len(velocities), 3), np.float32), np.empty((3, len(velocities)), np.float32)
+    for track in range(len(velocities)):
+        speed = norm = bend = 0.0
+        for own in range(3):
+            pooled = 3 + own
+            jerk[track, own] = (second[track, own] - 2 * third[track, own] + fourth[track, own]) / STAGE_S**2
+            speed += fourth[track, own] ** 2
+            norm += ((third[track, pooled] - fourth[track, pooled]) / STAGE_S + lift[own]) ** 2
+            bend += (second[track, pooled] - 2 * third[track, pooled] + fourth[track, pooled]) ** 2
+        sizes[0, track], sizes[1, track] = np.sqrt(speed), np.sqrt(norm)
+        sizes[2, track] = np.sqrt(bend) / STAGE_S**2
+    return jerk, sizes[0], sizes[1], sizes[2]
 
 
 @compiled
 def _feel(
     stages: Floats, last_ns: Ints, utensils: Ints, times_ns: Ints, xyz_g: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Channels are the axes through the quick chain, then the axes and their norm through the slow one."""
     for sample, utensil in enumerate(utensils):
         elapsed_s = (times_ns[sample] - last_ns[utensil]) / NS_PER_S
         if last_ns[utensil] == LONG_AGO_NS:
-            elapsed_s = 100 * SLOW_S
+            elapsed_s = 50 * STAGE_S
         elif elapsed_s > _ASLEEP_S:
-            elapsed_s = QUICK_S  # it lay still until just now
+            elapsed_s = STAGE_S  # it lay still until just now
         last_ns[utensil] = times_ns[sample]
-        size = np.sqrt(xyz_g[sample, 0] ** 2 + xyz_g[sample, 1] ** 2 + xyz_g[sample, 2] ** 2)
-        for channel in range(7):
-            steps = elapsed_s / (QUICK_S if channel < 3 else SLOW_S)
-            value = GRAVITY_M_S2 * (size if channel == 6 else xyz_g[sample, channel % 3])
-            _smooth(stages, utensil, channel, value, steps, np.exp(-steps))
+        _smooth(stages[utensil], xyz_g[sample], elapsed_s)
     count = len(stages)
-    norm, jerk, speed = (
-        np.empty(count, np.float32),
-        np.empty((count, 3), np.float32),
-        np.empty(count, np.float32),
-    )
+    jerk, speed = np.empty((count, 3), np.float32), np.empty(count, np.float32)
+    norms = np.empty((count, 4), np.float32)
     for utensil in range(count):
-        squared_norm = squared_jerk = 0.0
+        chain = stages[utensil]
         for axis in range(3):
-            jerk[utensil, axis] = (stages[utensil, axis, 2] - stages[utensil, axis, 3]) / QUICK_S
-            squared_jerk += jerk[utensil, axis] ** 2
-            squared_norm += stages[utensil, 3 + axis, 3] ** 2
-        # Turning shortens the smoothed vector and shaking lengthens the smoothed norm: the truth is between.
-        norm[utensil] = (np.sqrt(squared_norm) + stages[utensil, 6, 3]) / 2
-        speed[utensil] = np.sqrt(squared_jerk) / _JERK_PER_SPEED
-    return norm, jerk, speed
+            jerk[utensil, axis] = GRAVITY_M_S2 * (chain[2, axis] - chain[3, axis]) / STAGE_S
+        speed[utensil] = _length(jerk[utensil]) / _JERK_PER_SPEED
+        for lag in range(4):
+            norms[utensil, lag] = GRAVITY_M_S2 * _length(chain[2 * lag + 1])
+    return jerk, speed, norms
+
+
+@compiled
+def _length(vector: Floats) -> float:
+    return float(np.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2))

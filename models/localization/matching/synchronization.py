@@ -12,7 +12,6 @@ from worktop.models.arrays import Bools, Floats, compiled
 from worktop.models.inputs import NS_PER_S, nanoseconds
 from worktop.models.localization.hypotheses import Hypotheses
 from worktop.models.localization.matching.evidence import alignment
-from worktop.models.localization.matching.neighbours import dominant
 from worktop.models.localization.matching.signals import Felt, Seen
 
 MAX_OFFSET_S = 0.6
@@ -24,6 +23,7 @@ OFFSETS_S = np.arange(-_REACH, _REACH + 1) / _RATE_HZ
 _WINDOW = _RATE_HZ
 _AT_REST = np.array([0, 0, 0, GRAVITY_M_S2])  # jerk, and the norm of acceleration
 _MIN_JERK_M_S3 = 2.0
+_MOTION_FLOOR = 0.005  # in (m/s)²: less motion than this is noise
 _MEMORY_CURVES = 30
 # Unrelated signals give a summed curve whose peak stands about 0.2 √n above its median.
 _CLEAR_PEAK, _CLEAR_GAIN = 0.45, 0.25
@@ -55,7 +55,7 @@ class Comparer:
         if moving.any():
             row[1:][moving] = np.column_stack((felt.jerk, felt.norm))[moving]
         if not hypotheses.settled:
-            velocity = dominant(hypotheses.velocities_m_s)
+            velocity = _dominant(hypotheses.velocities_m_s)
             parents = None if hypotheses.parents is None else np.zeros(1, np.intp)
             seen = self._seen.advance(parents, velocity, velocity, hypotheses.elapsed_s)
             row[0, :3], row[0, 3] = seen.jerk, seen.norm[0]
@@ -127,6 +127,12 @@ def fit_offset(curves: Sequence[Curve], *, drift: bool = True) -> tuple[float, f
     if not _is_clear(totals[step], len(curves)):
         return None
     return float(OFFSETS_S[totals[step].argmax()]), float(step / _RATE_HZ / (times_s[-1] or 1))
+
+
+def _dominant(velocities_m_s: Floats) -> Floats:
+    """(1, 3): the velocity of whatever moves most in the whole picture."""
+    weights = np.square(velocities_m_s[:, 0]) + np.square(velocities_m_s[:, 1])
+    return np.asarray(weights[None] @ velocities_m_s / (weights.sum() + _MOTION_FLOOR))
 
 
 def _is_clear(total: Floats, count: float) -> bool:

@@ -6,7 +6,7 @@ from tests.support.pictures import G, inputs, sensed, wander
 from worktop.models.accelerometers import Readings
 from worktop.models.inputs import nanoseconds
 from worktop.models.localization.matching.evidence import alignment
-from worktop.models.localization.matching.signals import QUICK_S, Felt, Seen
+from worktop.models.localization.matching.signals import STAGE_S, Felt, Seen
 from worktop.models.localization.matching.synchronization import OFFSETS_S, Curve, fit_offset
 from worktop.models.pipeline import Pipeline
 from worktop.models.rig import Camera, Rig
@@ -44,7 +44,7 @@ def test_camera_and_sensor_get_the_same_jerk_at_different_rates():
     accelerations = -0.03 * rate**2 * np.cos(rate * times_s)
     xyz_g = np.float32([[a / G, 0, 1] for a in accelerations])
     by_feel = felt.advance(Readings(np.zeros(201, int), (times_s * 1e9).astype(int), xyz_g))
-    expected = lsim(([1, 0], np.poly([-1 / QUICK_S] * 4) * QUICK_S**4), accelerations, times_s)[1][-1]
+    expected = lsim(([1, 0], np.poly([-1 / STAGE_S] * 4) * STAGE_S**4), accelerations, times_s)[1][-1]
     assert abs(expected) > 10
     assert (by_eye.jerk[0, 0], by_feel.jerk[0, 0]) == pytest.approx((expected, expected), rel=0.06)
 

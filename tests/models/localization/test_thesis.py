@@ -30,7 +30,8 @@ def frames(points_px, rate_hz=30):
         kept = np.arange(len(heads) if frame else 0)
         paths = paths.extended(nanoseconds(frame / rate_hz), kept, heads, 0.5)
         world_m = world.to_world(heads, 0.9)
-        yield Hypotheses(paths, kept if frame else None, 1 / rate_hz, kept, world_m, np.zeros_like(world_m))
+        still, hands = np.zeros_like(world_m), np.ones(len(heads))
+        yield Hypotheses(paths, kept if frame else None, 1 / rate_hz, kept, world_m, still, still, hands)
 
 
 def test_world_coordinates_undo_the_lens():

@@ -39,13 +39,14 @@ def _projected(track: Floats, times_s: Floats) -> Floats:
 
 def _frames(times_ns: Ints, world_m: Floats) -> Iterator[Hypotheses]:
     paths, everyone = Paths.empty(), np.arange(world_m.shape[1])
+    hands = np.ones(len(everyone), np.float32)
     for frame, time_ns in enumerate(times_ns.tolist()):
         kept = everyone if frame else everyone[:0]
         paths = paths.extended(time_ns, kept, world_m[frame, :, :2].copy(), 1)
         velocities = (world_m[frame] - world_m[max(frame - 1, 0)]) * _RATE_HZ
-        yield Hypotheses(
-            paths, kept if frame else None, bool(frame) / _RATE_HZ, kept, world_m[frame], velocities
-        )
+        parents, elapsed_s = (kept, 1 / _RATE_HZ) if frame else (None, 0.0)
+        # Each wrist is alone in its picture, so it is its own neighbourhood.
+        yield Hypotheses(paths, parents, elapsed_s, kept, world_m[frame], velocities, velocities, hands)
 
 
 def _joined(frames: list[Hypotheses], samples: Samples) -> Iterator[tuple[Hypotheses, Readings]]:
@@ -56,10 +57,9 @@ def _joined(frames: list[Hypotheses], samples: Samples) -> Iterator[tuple[Hypoth
 
 
 def _matching(joined: Iterator[tuple[Hypotheses, Readings]], _: Settings) -> Floats:
-    """Each wrist is alone in its picture, so it is its own neighbourhood."""
     seen, felt, match, scores = Seen(lift_m_s2(CAMERA)), Felt(1), Match(lift_m_s2(CAMERA)), []
     for frame, readings in joined:
-        motion = seen.advance(frame.parents, frame.velocities_m_s, frame.velocities_m_s, frame.elapsed_s)
+        motion = seen.advance(frame.parents, frame.velocities_m_s, frame.pooled_m_s, frame.elapsed_s)
         scores.append(match.weigh(frame.parents, motion, felt.advance(readings), 0, frame.elapsed_s)[0])
     return np.asarray(np.sum(scores, axis=0))
 
