@@ -55,11 +55,10 @@ def _extend(
     longer = np.empty((frames + 1, tracks, axes), np.float32)
     for frame in range(frames + 1):
         survivors = len(kept) if frame < frames else 0
-        for track in range(survivors):
-            for axis in range(axes):
-                longer[frame, track, axis] = points[frame, kept[track], axis]
-        for track in range(survivors, tracks):
-            for axis in range(axes):
+        for axis in range(axes):  # outermost, since a loop of two is slow
+            for track in range(survivors):
+                longer[frame, track, axis] = points[frame, np.uint64(kept[track]), axis]
+            for track in range(survivors, tracks):
                 longer[frame, track, axis] = heads[track, axis]
     later = np.full(frames + 1, time_ns, np.int64)
     for frame in range(frames):

@@ -52,15 +52,12 @@ class Match:
         else:
             self._memory = self._memory.take(parents, axis=1)
         products, lags = self._memory[:8], self._memory[8:]
-        turned, agreement = _by_direction(products, seen.jerk, felt.jerk[utensil], elapsed_s)
-        norm_weight = self._norm_weight * elapsed_s
-        likelihood, noise = _by_norm(
-            lags, seen.norm, seen.pooled_jerk, felt.norms[utensil], elapsed_s, norm_weight
-        )
-        ratio = (seen.speed + _SPEED_FLOOR_M_S) / (felt.speed[utensil] + _SPEED_FLOOR_M_S)
-        by_norm = np.log(likelihood) - norm_weight * _JITTER_COST * np.log(noise)
-        by_others = self._direction_weight * turned - _SPEED_WEIGHT * np.abs(np.log(ratio))
-        return by_norm + elapsed_s * by_others, agreement
+        scores, agreement = _by_direction(products, seen.jerk, felt.jerk[utensil], elapsed_s)
+        scores *= self._direction_weight * elapsed_s
+        weight = self._norm_weight * elapsed_s
+        _add_norm(scores, lags, seen.norm, seen.pooled_jerk, felt.norms[utensil], elapsed_s, weight)
+        _add_speed(scores, seen.speed, felt.speed[utensil], elapsed_s)
+        return scores, agreement
 
 
 @compiled
@@ -68,7 +65,8 @@ def alignment(xx: float, xy: float, xz: float, yx: float, yy: float, yz: float) 
     """The sum of the singular values of a 2×3 matrix."""
     first, second = xx * xx + xy * xy + xz * xz, yx * yx + yy * yy + yz * yz
     between = xx * yx + xy * yy + xz * yz
-    return float(np.sqrt(first + second + 2 * np.sqrt(max(first * second - between * between, 0.0))))
+    area = np.sqrt(max(first * second - between * between, np.float32(0)))
+    return float(np.sqrt(first + second + area + area))
 
 
 @compiled
@@ -77,7 +75,8 @@ def _by_direction(products: Floats, jerks: Floats, jerk: Floats, elapsed_s: floa
     tracks = len(jerks)
     share = np.float32(1 - np.exp(-elapsed_s / _TURN_S))
     felt_square = jerk[0] ** 2 + jerk[1] ** 2 + jerk[2] ** 2
-    floor = _JERK_FLOOR_M_S3**2
+    floor, quarter = np.float32(_JERK_FLOOR_M_S3**2), np.float32(_JERK_FLOOR_M_S3**2 / 4)
+    fit_weight, shape_weight = np.float32(2 * _FIT_WEIGHT), np.float32(_SHAPE_WEIGHT)
     scores, agreement = np.empty(tracks, np.float32), np.empty(tracks, np.float32)
     for row in range(6):
         for track in range(tracks):
@@ -94,18 +93,24 @@ def _by_direction(products: Floats, jerks: Floats, jerk: Floats, elapsed_s: floa
             products[4, track],
             products[5, track],
         )
-        agreement[track] = aligned / np.sqrt((seen_power + floor / 4) * (felt_power + floor / 4))
+        agreement[track] = aligned / np.sqrt((seen_power + quarter) * (felt_power + quarter))
         scores[track] = (
-            _FIT_WEIGHT * 2 * aligned / (seen_power + felt_power + floor) + _SHAPE_WEIGHT * agreement[track]
+            fit_weight * aligned / (seen_power + felt_power + floor) + shape_weight * agreement[track]
         )
     return scores, agreement
 
 
 @compiled
-def _by_norm(
-    lags: Floats, norms: Floats, jerks: Floats, felt_norms: Floats, elapsed_s: float, weight: float
-) -> tuple[Floats, Floats]:
-    """One step of a Bayes filter over each track's lag. Returns the likelihood, and the noise allowed."""
+def _add_norm(
+    scores: Floats,
+    lags: Floats,
+    norms: Floats,
+    jerks: Floats,
+    felt_norms: Floats,
+    elapsed_s: float,
+    weight: float,
+) -> None:
+    """One step of a Bayes filter over each track's lag."""
     one, slope = np.float32(1), np.float32(2 * weight)
     forgotten = np.float32(1 - np.exp(-elapsed_s / _LAG_S))
     likelihood, noise = np.zeros_like(norms), np.empty_like(norms)
@@ -122,4 +127,12 @@ def _by_norm(
     for lag in range(len(lags)):
         for track in range(len(norms)):
             lags[lag, track] /= likelihood[track]
-    return likelihood, noise
+    for track in range(len(norms)):
+        scores[track] += np.log(likelihood[track]) - weight * _JITTER_COST * np.log(noise[track])
+
+
+@compiled
+def _add_speed(scores: Floats, speeds: Floats, speed: float, elapsed_s: float) -> None:
+    for track in range(len(speeds)):
+        ratio = np.float32((speeds[track] + _SPEED_FLOOR_M_S) / (speed + _SPEED_FLOOR_M_S))
+        scores[track] -= _SPEED_WEIGHT * elapsed_s * abs(np.log(ratio))

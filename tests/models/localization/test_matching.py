@@ -5,7 +5,7 @@ from scipy.signal import lsim
 from tests.support.pictures import G, inputs, sensed, wander
 from worktop.models.accelerometers import Readings
 from worktop.models.inputs import nanoseconds
-from worktop.models.localization.matching.evidence import alignment
+from worktop.models.localization.matching.evidence import Match, alignment
 from worktop.models.localization.matching.signals import STAGE_S, Felt, Seen
 from worktop.models.localization.matching.synchronization import OFFSETS_S, Curve, fit_offset
 from worktop.models.pipeline import Pipeline
@@ -70,12 +70,45 @@ def test_a_utensil_stays_where_it_was_put_down():
     assert error_px(last, 0, knife) < 60
 
 
+def located(results):
+    return np.array([np.isfinite(result.locations_px[0, 0]) for result in results])
+
+
 @pytest.mark.parametrize("in_view", [[], [lambda time_s: RIGHT(time_s / 4)]])
 def test_a_utensil_out_of_view_has_no_location(in_view):
-    last = follow(9, in_view, {"knife": wander((0, 0), seed=5)})[-1]
-    assert last.in_use[0]
-    assert np.isnan(last.locations_px).all()
-    assert last.confidence[0] == 0
+    results = follow(6, in_view, {"knife": wander((0, 0), seed=5)})
+    assert results[-1].in_use[0]
+    assert not located(results[60:]).any()
+    assert results[-1].confidence[0] == 0
+
+
+def test_a_utensil_that_nothing_moves_with_is_never_located():
+    assert not located(follow(3, [], {"knife": wander((0, 0), seed=5, end_s=1.5)})).any()
+
+
+def test_a_utensil_is_lost_when_it_leaves_the_picture_and_found_when_it_returns():
+    def seen(time_s):
+        return LEFT(time_s) - np.array([400 * (3 < time_s < 7), 0])
+
+    results = follow(10, [seen], {"knife": LEFT})
+    assert located(results[30:90]).all()
+    assert not located(results[180:210]).any()
+    assert max(error_px(result, 0, LEFT) for result in results[270:]) < 60
+
+
+def test_from_the_side_a_hand_that_lags_beats_a_punctual_elbow():
+    lift, times_s = np.array([0, -G, 0]), np.arange(0, 3, 1 / 30)
+    seen, felt, match, total = Seen(lift), Felt(1), Match(lift), 0
+    for n, time_s in enumerate(times_s):
+        middle_s, parents = time_s - 1 / 60, np.arange(3) if n else None
+        falling = np.array([0.8, 0.8, 0.5]) * np.cos(9 * (middle_s - np.array([0, 0.064, 0])))
+        velocities = np.float32(falling[:, None] * [0, 1, 0])
+        xyz_g = np.float32([[1 + 7.2 / G * np.sin(9 * middle_s), 0, 0]])
+        feeling = felt.advance(Readings(np.zeros(1, int), np.array([nanoseconds(time_s)]), xyz_g))
+        motion = seen.advance(parents, velocities, velocities, 1 / 30)
+        total += match.weigh(parents, motion, feeling, 0, 1 / 30)[0]
+    punctual, late, elbow = total
+    assert punctual > late > elbow
 
 
 @pytest.mark.parametrize("late_s", [-0.4, 0.0, 0.5])
