@@ -65,7 +65,7 @@ def alignment(xx: float, xy: float, xz: float, yx: float, yy: float, yz: float) 
     """The sum of the singular values of a 2×3 matrix."""
     first, second = xx * xx + xy * xy + xz * xz, yx * yx + yy * yy + yz * yz
     between = xx * yx + xy * yy + xz * yz
-    area = np.sqrt(max(first * second - between * between, np.float32(0)))
+    area = np.sqrt(abs(first * second - between * between))  # negative only by rounding
     return float(np.sqrt(first + second + area + area))
 
 
