@@ -24,6 +24,25 @@ class Interval(NamedTuple):
     label: str
 
 
+class Segments(NamedTuple):
+    """Runs of one class, as half-open ranges of moments."""
+
+    classes: Ints
+    starts: Ints
+    ends: Ints
+
+
+def null_among(classes: Sequence[str]) -> int:
+    return classes.index(NULL) if NULL in classes else UNLABELLED
+
+
+def segments(labels: Ints, null: int) -> Segments:
+    starts = np.flatnonzero(np.diff(labels, prepend=UNLABELLED - 1))
+    ends = np.append(starts[1:], len(labels))[: len(starts)]
+    named = ~np.isin(labels[starts], (null, UNLABELLED))
+    return Segments(labels[starts][named], starts[named], ends[named])
+
+
 def classes_named(intervals: Iterable[Interval]) -> set[str]:
     return {interval.label for interval in intervals} - {UNREVIEWED}
 

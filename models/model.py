@@ -9,6 +9,7 @@ from worktop.models.classifiers import new_classifier
 from worktop.models.classifiers.classifier import Block, Classifier
 from worktop.models.errors import WorktopError
 from worktop.models.features import feature_type, sensors_needed
+from worktop.models.habits import Habits
 from worktop.models.rig import Positive, Rig, Sensors, Table
 from worktop.models.settings import Settings
 
@@ -72,6 +73,7 @@ class Model:
     """The first whose sensors work is used: the full one, then a fallback for each sensor alone."""
     prior: Floats
     """Multiplies each posterior, to turn the class shares of the training sample into the kitchen's."""
+    habits: Habits
 
     @property
     def features(self) -> tuple[str, ...]:

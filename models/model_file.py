@@ -16,6 +16,7 @@ from worktop.models.classifiers.combination import Combination
 from worktop.models.errors import WorktopError, explain
 from worktop.models.features import feature_type
 from worktop.models.features.bag_of_words import BagOfWords
+from worktop.models.habits import Habits
 from worktop.models.model import Model, Provenance, new_head
 from worktop.models.rig import MAX_CLASSES, MAX_UTENSILS, Name, Table
 from worktop.models.settings import Settings
@@ -33,7 +34,11 @@ class _Description(Table):
 
 
 def model_bytes(model: Model) -> bytes:
-    arrays: Arrays = {"prior": model.prior, **nested("codebook", dict(model.codebooks))}
+    arrays: Arrays = {
+        "prior": model.prior,
+        **model.habits._asdict(),
+        **nested("codebook", dict(model.codebooks)),
+    }
     for number, head in enumerate(model.heads):
         arrays |= nested(f"head{number}", head.classifier.arrays)
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -81,7 +86,10 @@ def _parse(content: bytes) -> Model:
 
     if len(set(described.classes)) < classes or len(set(described.utensils)) < utensils:
         raise ValueError("two classes or utensils have one name")
-    expect(arrays, prior=(classes,))
+    expect(arrays, prior=(classes,), durations_s=(classes,), follows=(classes, classes))
+    habits = Habits(arrays["durations_s"], arrays["follows"])
+    if habits.durations_s.min() <= 0:
+        raise ValueError("its activities take no time")
     heads = tuple(new_head(settings, features, utensils, classes) for features in described.heads)
     if described.provenance.adapted and described.provenance.adapted.method == "combination":
         heads = tuple(replace(head, classifier=Combination(head.classifier)) for head in heads)
@@ -99,6 +107,7 @@ def _parse(content: bytes) -> Model:
         codebooks,
         heads,
         arrays["prior"],
+        habits,
     )
     for name in model.features:
         if isinstance(feature := feature_type(name)(settings, utensils), BagOfWords):

@@ -25,11 +25,12 @@ from worktop.models.classifiers.svm import Svm
 from worktop.models.features.history import COLUMNS, HISTORY
 from worktop.models.settings.learning import ClassifierSettings
 
-_NETWORKS = 3
+_NETWORKS = 2
 _WINDOWS_A_STEP, _MIN_STEPS, _MAX_STEPS = 20, 100, 4000
 _WINDOWS_A_TREE, _MIN_TREES, _MAX_TREES = 80, 40, 800
 _WINDOWS_A_REFINING_STEP = 80
 _REHEARSAL_EFFORT = 0.25
+_BLEND = np.array([0.6, 0.4])  # networks and trees
 _SVM_SHARES = np.linspace(0.2, 0.8, 7)
 
 
@@ -59,7 +60,7 @@ class Ensemble(Classifier):
             mixtures = [share * theirs + (1 - share) * ours for share in _SVM_SHARES]
             best = np.argmax([np.log(each[np.arange(len(truth)), truth] + 1e-3).sum() for each in mixtures])
             share, self.held_out = _SVM_SHARES[best], mixtures[best]
-        return arrays | {"blend": np.array([(1 - share) / 2, (1 - share) / 2, share], np.float32)}
+        return arrays | {"blend": np.append((1 - share) * _BLEND, share).astype(np.float32)}
 
     def prepare(self) -> None:
         expect(self.arrays, blend=(3,))

@@ -1,6 +1,7 @@
 """A small neural network on the utensils' histories.
 
-Its first layer is shared by all utensils, so what a spell of use looks like is learned from all of them.
+The weights of its first two layers are shared by all utensils, so what a spell of use looks like is learned
+from all of them. Their biases are each utensil's own.
 """
 
 from itertools import pairwise
@@ -11,15 +12,16 @@ from numpy.random import Generator
 from worktop.models.arrays import Arrays, Floats, Ints
 from worktop.models.classifiers.classifier import expect, softmax
 
-_WIDTHS = (32, 128, 64)  # the first is for each utensil
-_DROPOUTS = (0.3, 0.2, 0.2)
+_SHARED_WIDTHS, _JOINT_WIDTHS = (48, 32), (128, 64)
+_DROPOUTS = (0, 0.3, 0.2, 0.2)
+_LAST = len(_DROPOUTS)
 _BATCH = 256
-_RATE = 3e-3
+_RATE = 6e-3
 _WARM_UP_STEPS = 50
 _DECAY = 0.3
 _LABEL_SMOOTHING = 0.02
 _SWAPPED_SHARE = 0.3
-_MIXUP = 0.3
+_MIXUP = 0.7
 
 
 def train_network(histories: Floats, truth: Ints, classes: int, steps: int, random: Generator) -> Arrays:
@@ -37,8 +39,8 @@ def refine_network(network: Arrays, histories: Floats, truth: Ints, steps: int, 
     """A copy that has gone on learning, more gently, from these windows alone."""
     learned = {name: array.astype(np.float32) for name, array in network.items()}
     scaling = {name: learned.pop(name) for name in ("mean", "scale")}
-    batches = _Batches(histories, truth, len(network[f"biases{len(_WIDTHS)}"]), random)
-    return _descend(scaling, learned, batches, steps, _RATE / 2, random)
+    batches = _Batches(histories, truth, len(network[f"biases{_LAST}"]), random)
+    return _descend(scaling, learned, batches, steps, _RATE / 4, random)
 
 
 def _descend(
@@ -48,8 +50,8 @@ def _descend(
     moments = {name: (np.zeros_like(array), np.zeros_like(array)) for name, array in learned.items()}
     # Drawing masks costs more than the rest of a step, so steps take slices of one stock.
     stocks = [
-        ((random.random((8 * _BATCH, len(learned[f"weights{layer}"]))) > share) / (1 - share)).astype("f")
-        for layer, share in enumerate(_DROPOUTS, 1)
+        ((random.random((8 * _BATCH, len(learned[f"biases{layer}"]))) > share) / (1 - share)).astype("f")
+        for layer, share in enumerate(_DROPOUTS)
     ]
     for step in range(1, steps + 1):
         masks = [stock[random.integers(7 * _BATCH) :][:_BATCH] for stock in stocks]
@@ -76,28 +78,36 @@ def gradients(network: Arrays, histories: Floats, targets: Floats, masks: list[F
     """Of the mean cross-entropy, with each hidden layer multiplied by its mask."""
     *inputs, posteriors = _layers(network, histories, masks)
     error, slopes = (posteriors - targets) / len(targets), {}
-    for layer in range(len(_WIDTHS), 0, -1):
-        slopes[f"weights{layer}"], slopes[f"biases{layer}"] = inputs[layer].T @ error, error.sum(axis=0)
-        error = error @ network[f"weights{layer}"].T * masks[layer - 1] * (inputs[layer] > 0)
-    return slopes | {"weights0": inputs[0].T @ error.reshape(-1, _WIDTHS[0]), "biases0": error.sum(axis=0)}
+    for layer in range(_LAST, -1, -1):
+        weights, slopes[f"biases{layer}"] = network[f"weights{layer}"], error.sum(axis=0)
+        error = error.reshape(-1, weights.shape[1])
+        slopes[f"weights{layer}"] = inputs[layer].reshape(-1, len(weights)).T @ error
+        if layer:
+            error = (error @ weights.T).reshape(len(targets), -1) * masks[layer - 1] * (inputs[layer] > 0)
+    return slopes
 
 
 def _layers(network: Arrays, histories: Floats, masks: list[Floats] | None = None) -> list[Floats]:
-    """The input of each layer, then the posteriors."""
-    layers = [((histories - network["mean"]) * network["scale"]).reshape(-1, histories.shape[2])]
-    sums = (layers[0] @ network["weights0"]).reshape(len(histories), -1) + network["biases0"]
-    for layer in range(1, len(_WIDTHS) + 1):
-        layers.append(np.maximum(sums, 0) * masks[layer - 1] if masks else np.maximum(sums, 0))
-        sums = layers[-1] @ network[f"weights{layer}"] + network[f"biases{layer}"]
-    return [*layers, softmax(sums)]
+    """The input of each layer, then the posteriors. A shared layer takes each utensil's part as a row."""
+    layers = [(histories - network["mean"]) * network["scale"]]
+    for layer in range(_LAST + 1):
+        weights = network[f"weights{layer}"]
+        sums = (layers[-1].reshape(-1, len(weights)) @ weights).reshape(len(histories), -1)
+        sums += network[f"biases{layer}"]
+        layers.append(softmax(sums) if layer == _LAST else np.maximum(sums, 0, out=sums))
+        if masks and layer < _LAST:
+            sums *= masks[layer]
+    return layers
 
 
 def _shapes(utensils: int, columns: int, classes: int) -> dict[str, tuple[int, ...]]:
-    widths = (utensils * _WIDTHS[0], *_WIDTHS[1:], classes)
-    weights = ((columns, _WIDTHS[0]), *pairwise(widths))
-    return {f"weights{layer}": shape for layer, shape in enumerate(weights)} | {
-        f"biases{layer}": (width,) for layer, width in enumerate(widths)
-    }
+    shared = pairwise((columns, *_SHARED_WIDTHS))
+    joint = pairwise((utensils * _SHARED_WIDTHS[-1], *_JOINT_WIDTHS, classes))
+    shapes: dict[str, tuple[int, ...]] = {}
+    for layer, (inputs, outputs) in enumerate((*shared, *joint)):
+        copies = utensils if layer < len(_SHARED_WIDTHS) else 1
+        shapes |= {f"weights{layer}": (inputs, outputs), f"biases{layer}": (copies * outputs,)}
+    return shapes
 
 
 class _Batches:

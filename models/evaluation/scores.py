@@ -1,25 +1,17 @@
 """Recognition scores, pooled over recordings."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from worktop.models.arrays import Floats, Ints, compiled
 from worktop.models.evaluation.outcome import Outcome
 from worktop.models.inputs import NS_PER_S
-from worktop.models.labels import NULL, UNLABELLED
+from worktop.models.labels import UNLABELLED, Segments, null_among, segments
 
 _OVERLAPS = (10, 25, 50)
 _CALIBRATION_BINS = 10
-
-
-class Segments(NamedTuple):
-    """Runs of one class, as half-open ranges of moments."""
-
-    classes: Ints
-    starts: Ints
-    ends: Ints
 
 
 def scores(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict[str, Any]:
@@ -29,7 +21,7 @@ def scores(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict[str, Any
     each = by_class(outcomes, classes).values()
     precision, recall = (float(np.mean([one[name] for one in each])) for name in ("precision", "recall"))
 
-    null = classes.index(NULL) if NULL in classes else UNLABELLED
+    null = null_among(classes)
     pairs = [(segments(outcome.truth, null), segments(outcome.labels, null)) for outcome in outcomes]
     delays = np.concatenate([detection_delays_s(outcome, null) for outcome in outcomes])
     return {
@@ -66,13 +58,6 @@ def by_class(outcomes: Sequence[Outcome], classes: Sequence[str]) -> dict[str, d
 
 def _harmonic_mean(precision: float, recall: float) -> float:
     return 2 * precision * recall / (precision + recall) if recall else 0.0
-
-
-def segments(labels: Ints, null: int) -> Segments:
-    starts = np.flatnonzero(np.diff(labels, prepend=UNLABELLED - 1))
-    ends = np.append(starts[1:], len(labels))[: len(starts)]
-    named = ~np.isin(labels[starts], (null, UNLABELLED))
-    return Segments(labels[starts][named], starts[named], ends[named])
 
 
 def edit_score(true: Ints, said: Ints) -> float:

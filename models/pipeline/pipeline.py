@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from copy import deepcopy
 
 import numpy as np
 
 from worktop.models.arrays import Floats
 from worktop.models.features import describers_for
-from worktop.models.features.history import HISTORY
 from worktop.models.inputs import Beat, Frame, Input, Samples, nanoseconds
 from worktop.models.model import Model
 from worktop.models.moment import Moment
@@ -32,7 +30,6 @@ class Pipeline:
     def __init__(self, rig: Rig, settings: Settings, model: Model | None = None) -> None:
         self._rig = rig
         self._model = model
-        self._utensils = model.utensils if model else ()
         self.settings = model.settings if model else settings
         self._recognizer = Recognizer(model, rig) if model else None
         features = self._recognizer.features if self._recognizer else ()
@@ -58,15 +55,12 @@ class Pipeline:
     def succeed(self, running: "Pipeline") -> None:
         """Go on from what `running` knows. While that still runs, feed this one with `shadow`.
 
-        Tracks and utensils' places carry over if the two perceive alike, and the meal's history if their
-        models have the same utensils. Other features forget within a window anyway.
+        Tracks and utensils' places carry over if the two perceive alike.
         """
         if self._perceives == running._perceives:
             self._perception = running._perception
-        if self._recognizer and running._recognizer and self._utensils == running._utensils:
-            ours, theirs = self._recognizer._extractor.features, running._recognizer._extractor.features
-            if HISTORY in ours and HISTORY in theirs:
-                ours[HISTORY] = deepcopy(theirs[HISTORY], {id(theirs[HISTORY].settings): self.settings})
+        if self._recognizer and running._recognizer:
+            self._recognizer.succeed(running._recognizer)
 
     def shadow(self, running: "Pipeline", item: Input) -> list[Recognition]:
         """This pipeline's decisions, given the input that `running` has just been pushed."""

@@ -1,40 +1,18 @@
 """The half of the pipeline that is the model: moments in, posteriors and a steady label out."""
 
-import math
 from collections.abc import Iterator
+from copy import copy, deepcopy
 
 from worktop.models.arrays import Floats
 from worktop.models.classifiers.classifier import normalized
 from worktop.models.features.extractor import Extractor
-from worktop.models.inputs import NS_PER_S
+from worktop.models.features.history import HISTORY, History
+from worktop.models.labels import null_among
 from worktop.models.model import Head, Model
 from worktop.models.moment import Moment
+from worktop.models.pipeline.steady_label import SteadyLabel
 from worktop.models.results import Recognition, Status
 from worktop.models.rig import Rig, Sensors
-from worktop.models.settings.learning import DecisionSettings
-
-
-class SteadyLabel:
-    """The class that leads the smoothed posterior, held until another leads it by the margin."""
-
-    def __init__(self, settings: DecisionSettings) -> None:
-        self._settings = settings
-        self._last: tuple[int, Floats, int] | None = None
-
-    def decide(self, time_ns: int, posterior: Floats) -> int:
-        last_ns, belief, held = self._last or (time_ns, posterior, int(posterior.argmax()))
-        smoothing_ns = self._settings.smoothing_s * NS_PER_S
-        belief = posterior + (belief - posterior) * (
-            math.exp((last_ns - time_ns) / smoothing_ns) if smoothing_ns else 0
-        )
-        leader = int(belief.argmax())
-        if belief[leader] - belief[held] > self._settings.margin:
-            held = leader
-        self._last = time_ns, belief, held
-        return held
-
-    def reset(self) -> None:
-        self._last = None
 
 
 class Decider:
@@ -44,7 +22,7 @@ class Decider:
         self.heads = model.heads_for(rig)
         self._needs = [head.needs for head in self.heads]
         self._prior = model.prior
-        self._label = SteadyLabel(model.settings.decision)
+        self.label = SteadyLabel(model.settings.decision, model.habits, null_among(model.classes))
 
     def head_for(self, working: Sensors) -> Head | None:
         return next((h for needs, h in zip(self._needs, self.heads, strict=True) if needs in working), None)
@@ -52,16 +30,16 @@ class Decider:
     def decide(self, time_ns: int, classified: Floats) -> tuple[int, Floats]:
         """The steady class and the posterior, given that of the classifier for the next moment."""
         posterior = normalized(classified * self._prior)
-        return self._label.decide(time_ns, posterior), posterior
+        return self.label.decide(time_ns, posterior), posterior
 
     def reset(self) -> None:
         """No head could judge the next moment."""
-        self._label.reset()
+        self.label.reset()
 
 
 class Recognizer:
     def __init__(self, model: Model, rig: Rig) -> None:
-        self._classes = model.classes
+        self._classes, self._utensils = model.classes, model.utensils
         self._sensors = rig.sensors
         self._decider = Decider(model, rig)
         self.features = tuple(dict.fromkeys(name for head in self._decider.heads for name in head.features))
@@ -69,6 +47,17 @@ class Recognizer:
             model.settings, self.features, model.utensils, model.codebooks, shown=rig.utensils
         )
         self._last: tuple[bytes, Head, Floats] | None = None
+
+    def succeed(self, running: "Recognizer") -> None:
+        """Take over the meal's history and the held label, where they mean the same to both models.
+
+        Other features forget within a window anyway.
+        """
+        ours, theirs = (each._extractor.features.get(HISTORY) for each in (self, running))
+        if isinstance(ours, History) and isinstance(theirs, History) and self._utensils == running._utensils:
+            ours.memory = deepcopy(theirs.memory)
+        if self._classes == running._classes:
+            self._decider.label.hold = copy(running._decider.label.hold)
 
     def push(self, moment: Moment) -> Iterator[Recognition]:
         return map(self._recognize, self._extractor.push(moment))

@@ -58,6 +58,11 @@ class ClassifierSettings(Table):
     search: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = {}
     """Values for inner folds to choose among, by dotted key of this table."""
 
+    @property
+    def varies(self) -> bool:
+        """Whether training adds to what the recordings show."""
+        return self.name == "ensemble" and self.variations > 0
+
     @field_validator("search", mode="before")
     @classmethod
     def _dotted(cls, search: Any) -> Any:
@@ -84,8 +89,9 @@ def change(key: str, value: Any) -> dict[str, Any]:
 class DecisionSettings(Table):
     """How a flickering posterior becomes the steady label."""
 
-    smoothing_s: float = Field(default=0.25, ge=0, le=10)
-    margin: float = Field(default=0.25, ge=0, lt=1)
+    smoothing_s: float = Field(default=0.1, ge=0, le=10)
+    margin: float = Field(default=0.7, ge=0, lt=1)
+    """The most that a class must lead the label by, as the difference of their posteriors over the sum."""
 
 
 # Every value that the thesis's method relies on is here, even where it equals the default.

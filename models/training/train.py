@@ -11,12 +11,15 @@ from worktop.models.arrays import Arrays, Ints
 from worktop.models.classifiers.classifier import nested, under
 from worktop.models.errors import WorktopError
 from worktop.models.features import sensors_needed
-from worktop.models.labels import NULL, UNLABELLED, classes_at
+from worktop.models.features.history import HISTORY
+from worktop.models.habits import habits_of
+from worktop.models.labels import NULL, UNLABELLED, classes_at, null_among
 from worktop.models.model import Head, Model, new_head
 from worktop.models.rig import MAX_CLASSES, Sensors
 from worktop.models.settings import Settings
 from worktop.models.training.cache import cached_arrays, digest, tidy
 from worktop.models.training.codebooks import learn_codebooks
+from worktop.models.training.empty import with_empty_kitchen
 from worktop.models.training.example import Example
 from worktop.models.training.plan import Plan, plan_for
 from worktop.models.training.search import choose
@@ -59,24 +62,28 @@ def fit_each(
 def _draft(traces: Sequence[Trace], plan: Plan, workshop: Workshop) -> tuple[Model, Windows]:
     """A model whose heads have yet to be fitted, and the windows to fit them to."""
     classes = classes_in(traces, sensors_needed(plan.features))
-    varies = any(is_varied(new_head(plan.settings, names, 1, len(classes))) for names in plan.heads)
-    if varies:  # variations show an empty kitchen, even if no recording does
+    if varies := plan.settings.classifier.varies:  # then it sees an empty kitchen, even if no recording does
         classes = tuple(sorted({NULL, *classes}))
     truth = truth_of(traces, classes, sensors_needed(plan.features))
     codebooks = learn_codebooks(traces, plan.settings, plan.features, workshop)
     layout = Layout(plan.settings, plan.utensils, codebooks)
     windows = sample_windows(traces, truth, plan.features, layout, workshop)
     settings = choose(plan.settings, windows, len(plan.utensils), len(classes), workshop)
-    if varies:
-        windows = windows._replace(varied=vary(traces, truth, windows, classes.index(NULL), layout, workshop))
     heads = tuple(new_head(settings, features, len(plan.utensils), len(classes)) for features in plan.heads)
+    null = null_among(classes)
+    if any(map(is_varied, heads)):
+        windows = windows._replace(varied=vary(traces, truth, windows, null, layout, workshop))
+    if varies and plan.features != (HISTORY,):
+        windows = with_empty_kitchen(windows, max(traces, key=lambda t: len(t.times_ns)), null, layout)
     prior = np.ones(len(classes))
     if settings.classifier.natural_prior:
         counts = np.bincount(truth[truth != UNLABELLED], minlength=len(classes))
         shares = heads[0].classifier.shares(windows.truth)
         prior = np.divide(counts, shares, out=prior * counts.sum() / shares.sum(), where=counts > 0)
     provenance = plan.provenance.model_copy(update={"held_out": windows.grouping})
-    return Model(settings, plan.utensils, classes, provenance, codebooks, heads, prior), windows
+    truths = np.split(truth, np.cumsum([len(trace.times_ns) for trace in traces])[:-1])
+    habits = habits_of(zip((trace.times_ns for trace in traces), truths, strict=True), len(classes), null)
+    return Model(settings, plan.utensils, classes, provenance, codebooks, heads, prior, habits), windows
 
 
 def fitted(head: Head, model: Model, windows: Windows, cache: Path, assess: bool) -> Head:

@@ -30,7 +30,8 @@ _CUT_SHARES = (0.2, 0.5, 1.0)  # of the joins between steps, in a shuffled telli
 _REPEATED_SHARE = 0.2
 _RESTARTED_SHARE = 0.3
 _DEAD_SHARE = 0.03
-_REMOUNTED_SHARE = 0.3
+_TURNED_SHARE, _TURN_RAD = 0.25, 0.5
+_REMOUNTED_SHARE = 0.3  # of tellings, in which every signed sensor points anywhere
 _AXIS_ERROR = 0.08
 _PACE_ERROR = 0.12
 _EMPTY_SHARE = 0.02
@@ -70,7 +71,7 @@ class Plot(NamedTuple):
 
 def is_varied(head: Head) -> bool:
     """Whether it learns from variations."""
-    return isinstance(head.classifier, Ensemble) and head.classifier.settings.variations > 0
+    return isinstance(head.classifier, Ensemble) and head.classifier.settings.varies
 
 
 def vary(
@@ -142,11 +143,14 @@ def _plot(times_ns: Ints, steps: Ints, random: Generator) -> Plot:
 
 
 def _remounted(readings: Readings, utensils: int, signed: bool | None, random: Generator) -> Readings:
-    """Absolute values cannot be turned, so their axes are only skewed a little."""
+    """All axes are a little askew, and some sensors turned. Absolute values are turned as if positive."""
     from scipy.spatial.transform import Rotation
 
     mounts = np.eye(3) + random.normal(0, _AXIS_ERROR, (utensils, 3, 3))
+    turned = random.random(utensils) < _TURNED_SHARE
+    mounts[turned] = Rotation.from_rotvec(random.normal(0, _TURN_RAD, (utensils, 3))).as_matrix()[turned]
     if signed and random.random() < _REMOUNTED_SHARE:
         mounts = Rotation.from_quat(random.normal(size=(utensils, 4))).as_matrix()
     alive = readings.where((random.random(utensils) > _DEAD_SHARE)[readings.utensils])
-    return alive._replace(xyz_g=np.einsum("nij,nj->ni", mounts.astype("f")[alive.utensils], alive.xyz_g))
+    xyz_g = np.einsum("nij,nj->ni", mounts.astype("f")[alive.utensils], alive.xyz_g)
+    return alive._replace(xyz_g=np.abs(xyz_g) if signed is False else xyz_g)

@@ -6,9 +6,8 @@ from html import escape
 import numpy as np
 
 from worktop.models.evaluation.outcome import Outcome
-from worktop.models.evaluation.scores import segments
 from worktop.models.inputs import NS_PER_S
-from worktop.models.labels import NULL, UNLABELLED
+from worktop.models.labels import NULL, UNLABELLED, segments
 
 _COLUMNS = 1000  # however long the recording, so that the page stays small
 _COLOURS = "4e79a7 f28e2b e15759 76b7b2 59a14f edc948 b07aa1 ff9da7 9c755f 1b3a57"

@@ -29,7 +29,7 @@ def test_the_networks_gradients_are_the_slopes_of_its_loss():
     histories, truth = random.normal(size=(20, 2, 5)).astype("f"), np.arange(20) % 3
     network = checked_network(train_network(histories, truth, 3, 3, random), 2, 5, 3)
     network = {name: array.astype(float) for name, array in network.items()}
-    slopes = gradients(network, histories, np.eye(3)[truth], [np.ones(1)] * 3)
+    slopes = gradients(network, histories, np.eye(3)[truth], [np.ones(1)] * 4)
     assert set(slopes) == set(network) - {"mean", "scale"}
     for name, slope in slopes.items():
         step = 1e-7 * random.normal(size=slope.shape)

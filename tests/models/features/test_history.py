@@ -32,12 +32,28 @@ def test_means_and_clocks_match_their_closed_forms():
     ages_s = 12 - readings.times_ns / 1e9
     weights = (1 - np.exp(-0.2 / SCALES_S))[:, None] * np.exp(-ages_s / SCALES_S[:, None])
     steps_g = np.abs(np.diff(readings.xyz_g, axis=0, prepend=readings.xyz_g[:1])).sum(axis=1)
-    np.testing.assert_allclose(used[2:14:3], np.log1p(weights[:4] @ steps_g / 0.05), rtol=0.02)
-    np.testing.assert_allclose(used[19:39:5], np.sqrt(weights[:4].sum(axis=1)), rtol=1e-4)
-    np.testing.assert_allclose(used[58:61], weights[:3] @ readings.xyz_g[:, 2], rtol=1e-4)
-    assert used[63:66] == pytest.approx([np.log(300.5 / 2.7), 0, np.log1p(9.8) * np.exp(-0.22)], rel=1e-4)
-    assert not unused[:63].any()
-    assert unused[64] == pytest.approx(np.log(2.7 / 300.5))
+    np.testing.assert_allclose(used[1:13:3], np.log1p(weights[:4] @ steps_g / 0.05), rtol=0.02)
+    np.testing.assert_allclose(used[18:34:4], np.sqrt(weights[:4].sum(axis=1)), rtol=1e-4)
+    np.testing.assert_allclose(used[50:53], weights[:3] @ readings.xyz_g[:, 2], rtol=1e-4)
+    assert used[93:96] == pytest.approx([np.log(300.5 / 2.7), 0, np.log1p(9.8) * np.exp(-0.22)], rel=1e-4)
+    assert not unused[:93].any()
+    assert unused[94] == pytest.approx(np.log(2.7 / 300.5))
+
+
+def test_handling_is_the_pose_and_spread_in_use_whatever_the_rest_between():
+    readings = shaken(0, 200, spread_g=1)
+    lying = shaken(200, 203, spread_g=0)
+    [[used, _]] = at(joined(readings, lying._replace(xyz_g=lying.xyz_g[:, ::-1])), 203)
+    np.testing.assert_allclose(used[76:81:2], readings.xyz_g.mean(axis=0), atol=0.05)
+    assert (used[60:65:2] < used[68:73:2]).all()  # the spread fades first from the shorter scale
+
+
+def test_earlier_readings_are_a_tick_apart_at_any_rate():
+    for rate_hz in (5, 50):
+        ramp = shaken(0, 4.01, rate_hz=rate_hz, spread_g=0)
+        ramp.xyz_g[:, 0] = ramp.times_ns / 1e9
+        [[used, _]] = at(ramp, 4)
+        assert used[86] - used[90] == pytest.approx(0.2, abs=0.01)
 
 
 def test_a_meal_looks_the_same_whatever_came_before():
@@ -53,7 +69,7 @@ def test_a_meal_ends_even_if_a_sensor_never_sleeps():
 
 
 def test_time_awake_does_not_depend_on_the_rate():
-    slow, fast = (at(shaken(0, 20, rate_hz=rate_hz), 20)[0, 0, 29:39:5] for rate_hz in (5, 50))
+    slow, fast = (at(shaken(0, 20, rate_hz=rate_hz), 20)[0, 0, 26:34:4] for rate_hz in (5, 50))
     np.testing.assert_allclose(slow, fast, atol=0.04)
 
 

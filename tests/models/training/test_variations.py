@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.cooks import RIG, meal
+from tests.support.cooks import CAMERA_RIG, RIG, meal
 from worktop.models.accelerometers import Readings
 from worktop.models.evaluation.evaluate import score_model
 from worktop.models.pipeline import Pipeline
@@ -59,3 +59,12 @@ def test_an_empty_kitchen_is_null_and_the_next_meal_starts_afresh(model):
     labels = [result.label for result in results if isinstance(result, Recognition)]
     assert set(labels[90 + 350 : -90]) == {"null"}
     assert labels[-80:] == labels[10:90]
+
+
+def test_a_camera_alone_sees_null_in_a_still_kitchen_though_no_label_is_null(workshop):
+    rig = CAMERA_RIG.model_copy(update={"utensils": ()})
+    small = {"flow": {"width_px": 128}, "tracklets": {"grid_px": 40, "points": 4}}
+    settings = settings_for("fast", small, {"features": {"tracklet_words": 6, "window_s": 0.6}})
+    model = train([meal(0, rig=rig, steps=RECIPE * 2)], settings, workshop)
+    assert accuracy(model, meal(1, rig=rig, steps=("null",)), workshop) == 1
+    assert accuracy(model, meal(1, rig=rig, steps=RECIPE), workshop) > 0.7

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from worktop.models.evaluation.evaluate import Evaluation
-from worktop.models.evaluation.scores import segments
 from worktop.models.inputs import NS_PER_S
-from worktop.models.labels import NULL
+from worktop.models.labels import NULL, segments
 from worktop.models.model import Model
 from worktop.models.settings import settings_for
 from worktop.models.settings.learning import DecisionSettings
