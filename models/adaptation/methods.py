@@ -27,6 +27,7 @@ WEIGHTS: dict[str, float] = {"combination": 0.7, "joint-svm": 1.0, "weighted-knn
 """The thesis's w_g, C_s / C_g and m_s / m_g."""
 
 _CLASSIFIERS = {"combination": "svm", "joint-svm": "svm", "weighted-knn": "knn"}
+_ENSEMBLE_WEIGHT = 0.5  # its cook's copy began as the generic model, so deserves more trust than an SVM
 _COOK_SAMPLES = 2000  # beyond this, one meal's windows are near copies of each other
 _MAX_WEIGHT = 1000
 
@@ -37,8 +38,10 @@ class Adaptation:
     weight: float
 
     @classmethod
-    def of(cls, method: str, weight: float | None = None) -> Self:
+    def of(cls, method: str, weight: float | None = None, generic: Settings | None = None) -> Self:
         usual = named("method of adaptation", method, WEIGHTS)
+        if method == "combination" and generic and generic.classifier.name == "ensemble":
+            usual = _ENSEMBLE_WEIGHT
         weight = usual if weight is None else weight
         if method == "combination" and not 0 <= weight <= 1:
             raise WorktopError(f"the generic model's weight must be from 0 to 1, not {weight}")

@@ -15,7 +15,8 @@ class Combination(Classifier):
     """Eq. 5.1. Its posteriors already allow for how common each class is.
 
     The cook's classifier shares out only the probability of the classes that it has seen. Under the plain
-    equation, an activity missing from their recording would always lose 1 − w of its own.
+    equation, an activity missing from their recording would always lose 1 − w of its own. A refined
+    ensemble knows all that the generic one does, so either may rule a class out: their mean is geometric.
     """
 
     def __init__(self, generic: Classifier) -> None:
@@ -49,6 +50,8 @@ class Combination(Classifier):
         specific = normalized(self._specific.posterior(vectors) * priors[1])
         seen = priors[1] > 0
         specific = np.where(seen, specific * generic[:, seen].sum(axis=1, keepdims=True), generic)
+        if isinstance(self._specific, Ensemble):
+            return normalized(generic**weight * specific ** (1 - weight))
         return np.asarray(weight * generic + (1 - weight) * specific)
 
     def weights(self) -> dict[str, float]:

@@ -28,7 +28,7 @@ from worktop.models.settings.learning import ClassifierSettings
 _NETWORKS = 2
 _WINDOWS_A_STEP, _MIN_STEPS, _MAX_STEPS = 20, 100, 4000
 _WINDOWS_A_TREE, _MIN_TREES, _MAX_TREES = 80, 40, 800
-_WINDOWS_A_REFINING_STEP = 80
+_WINDOWS_A_REFINING_STEP = 120
 _REHEARSAL_EFFORT = 0.25
 _BLEND = np.array([0.6, 0.4])  # networks and trees
 _SVM_SHARES = np.linspace(0.2, 0.8, 7)

@@ -4,6 +4,7 @@ The weights of its first two layers are shared by all utensils, so what a spell 
 from all of them. Their biases are each utensil's own.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -16,12 +17,14 @@ _SHARED_WIDTHS, _JOINT_WIDTHS = (48, 32), (128, 64)
 _DROPOUTS = (0, 0.3, 0.2, 0.2)
 _LAST = len(_DROPOUTS)
 _BATCH = 256
-_RATE = 6e-3
+_RATE, _REFINING_RATE = 6e-3, 6e-4
 _WARM_UP_STEPS = 50
 _DECAY = 0.3
 _LABEL_SMOOTHING = 0.02
 _SWAPPED_SHARE = 0.3
 _MIXUP = 0.7
+
+_Draw = Callable[[], tuple[Floats, Floats]]
 
 
 def train_network(histories: Floats, truth: Ints, classes: int, steps: int, random: Generator) -> Arrays:
@@ -32,7 +35,7 @@ def train_network(histories: Floats, truth: Ints, classes: int, steps: int, rand
         name: (random.normal(size=shape) / np.sqrt(shape[0]) * name.startswith("weights")).astype(np.float32)
         for name, shape in _shapes(histories.shape[1], histories.shape[2], classes).items()
     }
-    return _descend(scaling, learned, _Batches(histories, truth, classes, random), steps, _RATE, random)
+    return _descend(scaling, learned, _Batches(histories, truth, classes, random).mixed, steps, _RATE, random)
 
 
 def refine_network(network: Arrays, histories: Floats, truth: Ints, steps: int, random: Generator) -> Arrays:
@@ -40,11 +43,11 @@ def refine_network(network: Arrays, histories: Floats, truth: Ints, steps: int, 
     learned = {name: array.astype(np.float32) for name, array in network.items()}
     scaling = {name: learned.pop(name) for name in ("mean", "scale")}
     batches = _Batches(histories, truth, len(network[f"biases{_LAST}"]), random)
-    return _descend(scaling, learned, batches, steps, _RATE / 4, random)
+    return _descend(scaling, learned, batches.plain, steps, _REFINING_RATE, random)
 
 
 def _descend(
-    scaling: Arrays, learned: Arrays, batches: "_Batches", steps: int, top_rate: float, random: Generator
+    scaling: Arrays, learned: Arrays, draw: _Draw, steps: int, top_rate: float, random: Generator
 ) -> Arrays:
     """AdamW, with a rate that falls to nothing."""
     moments = {name: (np.zeros_like(array), np.zeros_like(array)) for name, array in learned.items()}
@@ -56,7 +59,7 @@ def _descend(
     for step in range(1, steps + 1):
         masks = [stock[random.integers(7 * _BATCH) :][:_BATCH] for stock in stocks]
         rate = top_rate * min(step / _WARM_UP_STEPS, 1 - step / steps)
-        for name, slope in gradients(scaling | learned, *batches.draw(), masks).items():
+        for name, slope in gradients(scaling | learned, *draw(), masks).items():
             slope += 1e-12  # the moments of a dead unit would sink into slow, subnormal numbers
             mean, square = moments[name]
             mean += 0.1 * (slope - mean)
@@ -111,18 +114,23 @@ def _shapes(utensils: int, columns: int, classes: int) -> dict[str, tuple[int, .
 
 
 class _Batches:
-    """Windows that no cook made, so that the network cannot learn cooks by heart.
-
-    Some utensils' histories come from another window of the same class, and then pairs of windows are
-    blended (mixup: Zhang et al., 2018).
-    """
+    """Histories and their target posteriors."""
 
     def __init__(self, histories: Floats, truth: Ints, classes: int, random: Generator) -> None:
         self._histories, self._truth, self._random = histories, truth, random
         self._by_class, self._counts = np.argsort(truth, kind="stable"), np.bincount(truth)
         self._targets = np.eye(classes, dtype="f") * (1 - _LABEL_SMOOTHING) + _LABEL_SMOOTHING / classes
 
-    def draw(self) -> tuple[Floats, Floats]:
+    def plain(self) -> tuple[Floats, Floats]:
+        rows = self._random.integers(len(self._truth), size=_BATCH)
+        return self._histories[rows], self._targets[self._truth[rows]]
+
+    def mixed(self) -> tuple[Floats, Floats]:
+        """Windows that no cook made, so that the network cannot learn cooks by heart.
+
+        Some utensils' histories come from another window of the same class, and then pairs of windows are
+        blended (mixup: Zhang et al., 2018).
+        """
         random, utensils = self._random, self._histories.shape[1]
         rows = random.integers(len(self._truth), size=_BATCH)
         truth = self._truth[rows]

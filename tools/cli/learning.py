@@ -125,7 +125,7 @@ def evaluate(
             "give either --sweep, which --plot goes with, or --trial, which --weight goes with"
         )
     kitchen = load_config(config)
-    how = Adaptation.of(trial, weight) if trial else None
+    how = Adaptation.of(trial, weight, kitchen.settings(profile, *changes)) if trial else None
     key, values = sweep_of(sweep) if sweep else ("", [])
     points = {value: kitchen.settings(profile, *changes, assigned(key, value)) for value in values}
     if sweep and not (plot or report):
@@ -179,7 +179,8 @@ def adapt(
     from worktop.tools.learning.summary import adaptation_text
     from worktop.tools.learning.workshop import users_workshop
 
-    how, kitchen, original = Adaptation.of(method, weight), load_config(config), load_model(model)
+    kitchen, original = load_config(config), load_model(model)
+    how = Adaptation.of(method, weight, original.settings)
     output = output or model.with_stem(f"{model.stem}-adapted")
     examples = load_examples(recordings, kitchen, original)
     others = load_examples(generic, kitchen, original) if generic else []

@@ -52,9 +52,10 @@ def test_a_contrary_cook_is_learned(generic, workshop, tmp_path, how):
 
 def test_the_default_model_can_be_combined(workshop, tmp_path):
     default = train(OTHERS, settings_for(), workshop)
-    model = reloaded(adapt(default, CONTRARY[:2], COMBINATION, [], workshop).model, tmp_path)
+    how = Adaptation.of("combination", generic=default.settings)
+    model = reloaded(adapt(default, CONTRARY[:2], how, [], workshop).model, tmp_path)
     before, after = (score_model(one, CONTRARY[2:], workshop).summary()["f"] for one in (default, model))
-    assert after > before
+    assert after > before + 0.05
 
 
 def test_all_weight_on_the_generic_model_changes_nothing(workshop):

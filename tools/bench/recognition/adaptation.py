@@ -7,7 +7,8 @@ from worktop.tools.bench.table import section
 
 
 def report(study: Study) -> str:
-    trial = run_trial(*study.salads, DEFAULT, Adaptation.of("combination"), study.workshop)
+    how = Adaptation.of("combination", generic=DEFAULT)
+    trial = run_trial(*study.salads, DEFAULT, how, study.workshop)
     arms = {"Nobody": trial.generic, "The same cook": trial.same_cook, "Another cook": trial.random_cook}
     return section(
         "Real salads: adaptation",
