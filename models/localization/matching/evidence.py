@@ -7,7 +7,7 @@ from worktop.models.arrays import Floats, Ints, compiled
 from worktop.models.localization.matching.signals import Feeling, Motion
 
 # Each cue's weight is in nats a second.
-_NORM_WEIGHT, _SPEED_WEIGHT, _FIT_WEIGHT, _SHAPE_WEIGHT = 10.0, 1.5, 8.5, 7.0
+_NORM_WEIGHT, _FIT_WEIGHT, _SHAPE_WEIGHT = 10.0, 8.5, 7.0
 _POOR_ANGLE = 0.3  # of its weight: what is left to the norm from above, and to the direction from the side
 
 _NORM_NOISE_M_S2 = 1.0
@@ -17,7 +17,7 @@ _SHORTFALL = 1.3  # how much worse it is for a track's norm to be too low than t
 _LAG_SHARES = np.array([0.13, 0.6, 0.26, 0.01], np.float32)
 _LAG_S = 0.5  # for about this long a track keeps its lag
 
-_SPEED_FLOOR_M_S, _JERK_FLOOR_M_S3 = 0.16, 1.5
+_JERK_FLOOR_M_S3 = 1.5
 _TURN_S = 0.8  # for about this long a utensil keeps its angle to the camera
 
 
@@ -27,14 +27,13 @@ def overhead(lift_m_s2: Floats) -> float:
 
 
 class Match:
-    """Compares one accelerometer with every track, by three cues.
+    """Compares one accelerometer with every track, by two cues.
 
     - Norm: the sizes of proper acceleration agree, whichever way the sensor is turned, at a lag that
       may wander. Seen from the side this is the main cue, since a swung arm turns too fast for the next.
     - Direction: one rotation carries the sensor's jerk into the track's. The best such rotation
       scores the sum of the singular values of their cross-covariance. Seen from above this is the
       main cue, since movement across gravity hardly changes the norm.
-    - Speed: a track moves when the sensor does, and only then.
     """
 
     def __init__(self, lift_m_s2: Floats) -> None:
@@ -56,7 +55,6 @@ class Match:
         scores *= self._direction_weight * elapsed_s
         weight = self._norm_weight * elapsed_s
         _add_norm(scores, lags, seen.norm, seen.pooled_jerk, felt.norms[utensil], elapsed_s, weight)
-        _add_speed(scores, seen.speed, felt.speed[utensil], elapsed_s)
         return scores, agreement
 
 
@@ -129,10 +127,3 @@ def _add_norm(
             lags[lag, track] /= likelihood[track]
     for track in range(len(norms)):
         scores[track] += np.log(likelihood[track]) - weight * _JITTER_COST * np.log(noise[track])
-
-
-@compiled
-def _add_speed(scores: Floats, speeds: Floats, speed: float, elapsed_s: float) -> None:
-    for track in range(len(speeds)):
-        ratio = np.float32((speeds[track] + _SPEED_FLOOR_M_S) / (speed + _SPEED_FLOOR_M_S))
-        scores[track] -= _SPEED_WEIGHT * elapsed_s * abs(np.log(ratio))

@@ -25,7 +25,6 @@ class Motion(NamedTuple):
 
     jerk: Floats
     """(tracks, 3)"""
-    speed: Floats
     norm: Floats
     """Of the pooled motion's proper acceleration."""
     pooled_jerk: Floats
@@ -92,23 +91,19 @@ def _smooth(stages: Floats, values: Floats, elapsed_s: float) -> None:
 
 
 @compiled
-def _see(
-    stages: Floats, velocities: Floats, elapsed_s: float, lift: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
+def _see(stages: Floats, velocities: Floats, elapsed_s: float, lift: Floats) -> tuple[Floats, Floats, Floats]:
     _smooth(stages.reshape(4, -1), velocities.reshape(-1), elapsed_s)
     second, third, fourth = stages[1], stages[2], stages[3]
-    jerk, sizes = np.empty((len(velocities), 3), np.float32), np.empty((3, len(velocities)), np.float32)
+    jerk, sizes = np.empty((len(velocities), 3), np.float32), np.empty((2, len(velocities)), np.float32)
     for track in range(len(velocities)):
-        speed = norm = bend = 0.0
+        norm = bend = 0.0
         for own in range(3):
             pooled = 3 + own
             jerk[track, own] = (second[track, own] - 2 * third[track, own] + fourth[track, own]) / STAGE_S**2
-            speed += fourth[track, own] ** 2
             norm += ((third[track, pooled] - fourth[track, pooled]) / STAGE_S + lift[own]) ** 2
             bend += (second[track, pooled] - 2 * third[track, pooled] + fourth[track, pooled]) ** 2
-        sizes[0, track], sizes[1, track] = np.sqrt(speed), np.sqrt(norm)
-        sizes[2, track] = np.sqrt(bend) / STAGE_S**2
-    return jerk, sizes[0], sizes[1], sizes[2]
+        sizes[0, track], sizes[1, track] = np.sqrt(norm), np.sqrt(bend) / STAGE_S**2
+    return jerk, sizes[0], sizes[1]
 
 
 @compiled
