@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.random import Generator
 
-from worktop.models.arrays import Arrays, Floats, Ints
+from worktop.models.arrays import Arrays, Floats, Ints, compiled
 from worktop.models.classifiers.classifier import expect, softmax
 
 _SHARED_WIDTHS, _JOINT_WIDTHS = (48, 32), (128, 64)
@@ -136,7 +136,21 @@ class _Batches:
         truth = self._truth[rows]
         peers = self._by_class[self._counts.cumsum()[truth] - 1 - random.integers(self._counts[truth])]
         sources = np.where(random.random((_BATCH, utensils)) < _SWAPPED_SHARE, peers[:, None], rows[:, None])
-        histories, targets = self._histories[sources, np.arange(utensils)], self._targets[truth]
-        shares = random.beta(_MIXUP, _MIXUP, (_BATCH, 1)).astype("f")
-        histories += shares[:, None] * (np.roll(histories, 1, axis=0) - histories)
-        return histories, targets + shares * (np.roll(targets, 1, axis=0) - targets)
+        shares, targets = random.beta(_MIXUP, _MIXUP, _BATCH).astype("f"), self._targets[truth]
+        targets += shares[:, None] * (np.roll(targets, 1, axis=0) - targets)
+        return _blended(self._histories, sources, shares), targets
+
+
+@compiled
+def _blended(histories: Floats, sources: Ints, shares: Floats) -> Floats:
+    """Each row of `sources` names a window for each utensil, and takes its share of the row before."""
+    blend = np.empty((*sources.shape, histories.shape[2]), np.float32)
+    for row, share in enumerate(shares):
+        for utensil in range(sources.shape[1]):
+            own, other = (
+                histories[sources[row, utensil], utensil],
+                histories[sources[row - 1, utensil], utensil],
+            )
+            for column in range(len(own)):
+                blend[row, utensil, column] = own[column] + share * (other[column] - own[column])
+    return blend

@@ -33,6 +33,7 @@ COLUMNS = 110
 
 _SHORT_SCALES = 4
 _FORGOTTEN_S = 300.0
+_NEGLIGIBLE = 1e-4  # smaller numbers are slow to turn into half precision
 
 
 @compiled
@@ -62,7 +63,7 @@ def describe(means: Floats, spells_ns: Ints, kept_g: Floats, end_ns: int) -> Flo
         _add_readings(row, kept_g[utensil], spells_ns[utensil, SENDING, 1], end_ns)
         _add_spells(row, spells_ns[utensil], latest_ns, end_ns)
         for column in range(COLUMNS):
-            vectors[utensil, column] = row[column]
+            vectors[utensil, column] = row[column] * (abs(row[column]) > _NEGLIGIBLE)
     return vectors
 
 
@@ -143,4 +144,4 @@ def _add_spells(row: list[float], spells_ns: Ints, latest_ns: list[int], end_ns:
     for kind in (SENDING, JOLTED, JOLTED + 1, JOLTED + 2):
         age_s = _age_s(spells_ns[kind, 0], end_ns)
         for scale_s in (1.0, 6.0):
-            row.append(np.exp(-age_s / scale_s) if age_s < 30 * scale_s else 0.0)
+            row.append(np.exp(-min(age_s / scale_s, 30)))
