@@ -1,9 +1,11 @@
 """Dense tracklets: short trajectories of fixed length (thesis 4.2)."""
 
+import math
+
 import cv2
 import numpy as np
 
-from worktop.models.arrays import Floats, compiled
+from worktop.models.arrays import Floats, Picture, compiled
 from worktop.models.inputs import nanoseconds
 from worktop.models.settings import Settings
 from worktop.models.tracking.paths import Paths
@@ -11,6 +13,8 @@ from worktop.models.tracking.tracker import Bounds, Lattice, values_at
 from worktop.models.tracking.view import View
 
 _MIN_TEXTURE = 0.001  # τλ, as a share of the picture's greatest
+_SURVEY_NS = nanoseconds(1)  # how often that is looked for
+_SOBEL_RANGE = 12 * 255
 
 
 class DenseTracklets:
@@ -26,6 +30,7 @@ class DenseTracklets:
         self._lattice = Lattice(self._bounds, self._settings.grid_px)
         self._paths = Paths.empty()
         self._finished = 0
+        self._min_texture, self._survey_due_ns = 0.0, -math.inf
 
     def describe(self, view: View) -> Floats:
         settings = self._settings
@@ -54,8 +59,32 @@ class DenseTracklets:
         seeds = self._lattice.vacant(heads, self._settings.grid_px / np.sqrt(2))
         if view.flow is not None:
             seeds = seeds[np.hypot(*values_at(view.flow, seeds, view.scale).T) >= slowest]
-        texture = cv2.cornerMinEigenVal(view.grey, 3)
-        return np.asarray(seeds[values_at(texture, seeds, view.scale) > _MIN_TEXTURE * texture.max()])
+        if not len(seeds):
+            return seeds
+        if view.time_ns >= self._survey_due_ns:
+            self._min_texture = _MIN_TEXTURE * cv2.minMaxLoc(cv2.cornerMinEigenVal(view.grey, 3))[1]
+            self._survey_due_ns = view.time_ns + _SURVEY_NS
+        return np.asarray(seeds[texture_at(view.grey, seeds / view.scale) > self._min_texture])
+
+
+@compiled
+def texture_at(grey: Picture, points: Floats) -> Floats:
+    """What `cv2.cornerMinEigenVal` gives at these pixels, without its work on all the others."""
+    textures, two = np.empty(len(points), np.float32), np.float32(2)
+    for point in range(len(points)):
+        column = min(max(int(points[point, 0]), 2), grey.shape[1] - 3)
+        row = min(max(int(points[point, 1]), 2), grey.shape[0] - 3)
+        xx = xy = yy = np.float32(0)
+        for r in range(row - 1, row + 2):
+            above, level, below = grey[r - 1], grey[r], grey[r + 1]
+            for c in range(column - 1, column + 2):
+                falling = np.float32(below[c + 1]) - np.float32(above[c - 1])
+                rising = np.float32(above[c + 1]) - np.float32(below[c - 1])
+                x = falling + rising + two * (np.float32(level[c + 1]) - np.float32(level[c - 1]))
+                y = falling - rising + two * (np.float32(below[c]) - np.float32(above[c]))
+                xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
+        textures[point] = (xx + yy - np.sqrt((xx - yy) ** 2 + 4 * xy**2)) / 2 / _SOBEL_RANGE**2
+    return textures
 
 
 @compiled

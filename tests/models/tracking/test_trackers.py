@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from scipy.ndimage import median_filter
@@ -11,7 +12,7 @@ from worktop.models.tracking.flow import FLOWS
 from worktop.models.tracking.grid import GridTracker
 from worktop.models.tracking.paths import Paths
 from worktop.models.tracking.tracker import Bounds
-from worktop.models.tracking.tracklets import DenseTracklets, _carried_by_median
+from worktop.models.tracking.tracklets import DenseTracklets, _carried_by_median, texture_at
 from worktop.models.tracking.view import View
 
 FRAME = Bounds(0, 0, 640, 480)
@@ -95,3 +96,12 @@ def test_tracklets_last_half_a_second_at_any_rate_and_end_once(rate_hz):
 def test_still_tracklets_are_dropped():
     tracklets = DenseTracklets(settings_for("thesis"), (640, 480))
     assert not any(len(tracklets.describe(view_with_flow(n / 30, (0.1 * (-1) ** n, 0)))) for n in range(20))
+
+
+def test_texture_at_points_is_that_of_the_whole_picture():
+    random = np.random.default_rng(0)
+    grey, points = random.integers(0, 256, (40, 60), np.uint8), random.uniform(2, (58, 38), (50, 2))
+    columns, rows = points.T.astype(int)
+    np.testing.assert_allclose(
+        texture_at(grey, points), cv2.cornerMinEigenVal(grey, 3)[rows, columns], atol=1e-6
+    )
