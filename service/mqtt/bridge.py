@@ -8,7 +8,8 @@ import time
 from worktop.service.bus.subscriber import Subscriber
 from worktop.service.client import subscribe_beside
 from worktop.service.messages import Kept, Progress, Result
-from worktop.service.mqtt.session import Lost, Session, tls_for
+from worktop.service.mqtt.broker import Broker
+from worktop.service.mqtt.session import Lost, Session
 from worktop.service.mqtt.topics import Payload, discovery, events_of, root_of, state_of
 from worktop.service.supervisor.child import Child
 
@@ -33,7 +34,7 @@ class Bridge:
         self.idle(0)
         connected_ns = child.clock.now_ns()
         while not child.stopping.is_set():
-            child.report("running", session.broker)
+            child.report("running", str(session.broker))
             for topic, payload in self._next_events(connected_ns):
                 session.publish(f"{self._root}/{topic}", json.dumps(payload), retain=False)
             if time.monotonic() >= due_s:
@@ -78,7 +79,7 @@ class Bridge:
 
 
 def bridge(child: Child) -> None:
-    config, tls, pause_s = child.config, tls_for(child.config.mqtt), 0.5
+    config, broker, pause_s = child.config, Broker(child.config.mqtt), 0.5
     place = hashlib.sha256(f"{socket.gethostname()} {config.folder}".encode()).hexdigest()[:12]
     client_id = f"worktop-{config.name}-{place}"
     with subscribe_beside(config.results, _TOPICS, [child.origin]) as results:
@@ -86,7 +87,7 @@ def bridge(child: Child) -> None:
         while not child.stopping.is_set():
             child.report("waiting", trouble)
             try:
-                session = Session(config.mqtt, tls, root_of(config.name), client_id, child.counts)
+                session = Session(broker, root_of(config.name), client_id, child.counts)
                 pause_s = 0.5
                 passer.serve(session)
             except Lost as lost:

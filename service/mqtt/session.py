@@ -1,17 +1,14 @@
 """One connection to the broker. Nothing is queued for the next: a late event could prompt wrongly."""
 
-import ssl
 import time
 from collections import Counter
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
-from worktop.models.errors import WorktopError
-from worktop.service.bus.sockets import is_loopback
-from worktop.service.config import MqttConfig
+from worktop.service.mqtt.broker import Broker
 
 KEEPALIVE_S = 10
 MAX_QUEUED = 200
@@ -24,43 +21,21 @@ class Lost(Exception):
     """Why the broker cannot be used for now."""
 
 
-def tls_for(config: MqttConfig) -> ssl.SSLContext | None:
-    by_default = config.ca_file or config.certificate_file or not is_loopback(config.host or "")
-    if not (by_default if config.tls is None else config.tls):
-        return None
-    key = "ca_file"
-    try:
-        context = ssl.create_default_context(cafile=config.ca_file)
-        if config.certificate_file:
-            key = "certificate_file or key_file"
-            context.load_cert_chain(config.certificate_file, config.key_file, password="")
-    except OSError as error:
-        raise WorktopError(f"mqtt.{key} cannot be used: {error.strerror or error}") from error
-    return context
-
-
 class Session:
     """Construction returns once the broker has admitted it and no other kitchen has claimed `root`."""
 
-    def __init__(
-        self, config: MqttConfig, tls: ssl.SSLContext | None, root: str, client_id: str, counts: Counter[str]
-    ) -> None:
+    def __init__(self, broker: Broker, root: str, client_id: str, counts: Counter[str]) -> None:
         self._root, self._id, self._counts = root, client_id, counts
         self._trouble = ""
         self._claimed_s = float("inf")
         self._holds_name = False
-        port = config.port or (8883 if tls else 1883)
-        self.broker = f"{config.host}:{port}{' with TLS' if tls else ''}"
-        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False)
+        self.broker = broker
+        self._client = client = broker.new_client(client_id)
         client.max_queued_messages_set(MAX_QUEUED)
         client.will_set(f"{root}/availability", "offline", qos=1, retain=True)
         client.on_connect, client.on_message = self._connected, self._heard
-        if config.username:
-            client.username_pw_set(config.username, config.password)
-        if tls:
-            client.tls_set_context(tls)
         try:
-            client.connect(config.host or "", port, KEEPALIVE_S)
+            client.connect(broker.host, broker.port, KEEPALIVE_S)
         except (OSError, ValueError) as error:
             raise Lost(f"cannot reach {self.broker}: {error}") from error
         while time.monotonic() < self._claimed_s + CLAIM_S:

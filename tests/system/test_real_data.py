@@ -58,4 +58,4 @@ def test_real_video_trains_with_retlets_and_replays_as_it_predicts(data, tmp_pat
 def test_real_wrists_are_picked_from_a_line_up(data):
     groups = wrists.rivals(data / "utd-mhad", "wrist/*_t1.csv")
     picks = [right for group in groups for right in line_up.picked_rightly(group, Settings())]
-    assert sum(picks) / len(picks) > 0.7
+    assert sum(picks) / len(picks) > 0.85

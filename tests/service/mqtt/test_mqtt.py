@@ -21,7 +21,9 @@ from tests.support.two_utensils import save_model
 from tests.support.waiting import until
 from worktop.service import control
 from worktop.service.config import MqttConfig
-from worktop.service.mqtt.session import Lost, Session, tls_for
+from worktop.service.mqtt.broker import Broker as Address
+from worktop.service.mqtt.broker import tls_for
+from worktop.service.mqtt.session import Lost, Session
 from worktop.service.supervisor.daemon import Daemon
 
 ROOT = "worktop/kitchen"
@@ -114,7 +116,7 @@ def test_state_events_discovery_and_availability_outlast_the_brokers_restart(bro
 def test_a_wrong_password_a_strange_certificate_and_a_taken_name_are_explained(broker):
     def connect(client_id, **changes):
         config = broker.config.model_copy(update=changes)
-        return Session(config, tls_for(config), ROOT, client_id, Counter())
+        return Session(Address(config), ROOT, client_id, Counter())
 
     with broker.running() as heard, ThreadPoolExecutor(1) as pool:
         with pytest.raises(Lost, match=r"check mqtt\.username"):

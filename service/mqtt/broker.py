@@ -1,0 +1,45 @@
+"""How the configured broker is reached."""
+
+import ssl
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from worktop.models.errors import WorktopError
+from worktop.service.bus.sockets import is_loopback
+from worktop.service.config import MqttConfig
+
+
+class Broker:
+    """Raises `WorktopError` if the files for TLS cannot be used."""
+
+    def __init__(self, config: MqttConfig) -> None:
+        self._config, self._tls = config, tls_for(config)
+        self.host, self.port = config.host or "", config.port or (8883 if self._tls else 1883)
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}{' with TLS' if self._tls else ''}"
+
+    def new_client(self, client_id: str = "") -> Client:
+        """Not yet connected."""
+        client = Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False)
+        if self._config.username:
+            client.username_pw_set(self._config.username, self._config.password)
+        if self._tls:
+            client.tls_set_context(self._tls)
+        return client
+
+
+def tls_for(config: MqttConfig) -> ssl.SSLContext | None:
+    by_default = config.ca_file or config.certificate_file or not is_loopback(config.host or "")
+    if not (by_default if config.tls is None else config.tls):
+        return None
+    key = "ca_file"
+    try:
+        context = ssl.create_default_context(cafile=config.ca_file)
+        if config.certificate_file:
+            key = "certificate_file or key_file"
+            context.load_cert_chain(config.certificate_file, config.key_file, password="")
+    except OSError as error:
+        raise WorktopError(f"mqtt.{key} cannot be used: {error.strerror or error}") from error
+    return context
