@@ -105,3 +105,15 @@ def test_texture_at_points_is_that_of_the_whole_picture():
     np.testing.assert_allclose(
         texture_at(grey, points), cv2.cornerMinEigenVal(grey, 3)[rows, columns], atol=1e-6
     )
+
+
+@pytest.mark.parametrize(("top", "left"), [(0, 0), (100, 140), (200, 274)])
+def test_a_small_object_is_followed_anywhere_and_the_rest_is_still(top, left):
+    random = np.random.default_rng(0)
+    wall, thing = (cv2.GaussianBlur(random.integers(0, 256, (240, 320), np.uint8), (0, 0), 1) for _ in "ab")
+    before, after = wall.copy(), wall.copy()
+    before[top : top + 40, left : left + 40] = after[top : top + 40, left + 4 : left + 44] = thing[:40, :40]
+    flow = FLOWS["dis"]()(before, after)
+    np.testing.assert_allclose(flow[top + 20, left + 20], (4, 0), atol=0.5)
+    assert np.count_nonzero(flow.any(axis=2)) <= 96 * 96
+    assert not FLOWS["dis"]()(wall, wall + 1).any()
