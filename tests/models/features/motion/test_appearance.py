@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support.motion import views
-from tests.support.two_utensils import CAMERA_RIG, cooking
+from tests.support.two_utensils import CAMERA_RIG, cooking, frame
 from worktop.models.features import FEATURES
 from worktop.models.features.motion.appearance import GradientCells
 from worktop.models.labels import Interval
@@ -65,12 +65,14 @@ def test_places_outside_the_frame_and_empty_moments_are_harmless(references, tra
 
 def test_it_is_trained_and_served_beside_other_features(tmp_path):
     def inputs():
-        return map(to_input, cooking(12, camera=True))
+        shaken = [frame(tick * 10**8, tick * tick % 7) for tick in range(120)]
+        return map(to_input, sorted([*shaken, *cooking(12)], key=lambda message: message.time_ns))
 
     labels = [Interval(3 * 10**9, 6 * 10**9, "cut"), Interval(9 * 10**9, 12 * 10**9, "stir")]
     example = Example("meal", "cook", CAMERA_RIG, labels, lambda: "meal", inputs, tuple)
     features = {"names": ["appearance", "accel-stats"], "window_s": 0.5, "codebook_samples": 500}
-    settings = settings_for("fast", {"features": features, "classifier": {"name": "multi-channel"}})
+    anywhere = {"localization": {"scorer": "tdt"}}  # which any shaking satisfies
+    settings = settings_for("fast", anywhere, {"features": features, "classifier": {"name": "multi-channel"}})
     model = train([example], settings, Workshop(tmp_path, jobs=1))
     pipeline = Pipeline(CAMERA_RIG, settings, model)
     results = [result for item in inputs() for result in pipeline.push(item)]
