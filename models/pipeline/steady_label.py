@@ -55,7 +55,7 @@ class SteadyLabel:
             first = int(posterior.argmax())
             self.hold = Hold(time_ns, posterior, first, first, -math.inf, time_ns)
         hold, smoothing_ns = self.hold, self._settings.smoothing_s * NS_PER_S
-        kept = math.exp((hold.time_ns - time_ns) / smoothing_ns) if smoothing_ns else 0
+        kept = math.exp(min(hold.time_ns - time_ns, 0) / smoothing_ns) if smoothing_ns else 0
         belief = posterior + (hold.belief - posterior) * kept
         hold.time_ns, hold.belief, ours = time_ns, belief, belief[hold.label]
         if ours >= belief.max():
