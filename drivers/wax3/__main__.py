@@ -8,7 +8,7 @@ from worktop.service.bus.payloads import accel_message
 from worktop.service.messages import Heartbeat
 from worktop.service.supervisor.child import Child, run_child
 
-_BEAT_NS = NS_PER_S // 20
+_BEAT_NS = NS_PER_S // 10  # on the round tenths, when the results of a kitchen with no camera fall due
 _RETRY_S = 0.25
 
 
@@ -25,17 +25,21 @@ def drive(child: Child) -> None:
 
 
 def _relay(port: Port, stream: SampleStream, child: Child) -> None:
-    beat_due_ns = child.clock.now_ns() + _BEAT_NS
+    beat_due_ns = _next_beat_ns(child.clock.now_ns())
     while not child.stopping.is_set():
         data = port.read((beat_due_ns - child.clock.now_ns()) / NS_PER_S)
         now_ns = child.clock.now_ns()
         for samples in stream.feed(data, now_ns):
             child.publish(accel_message(samples))
         if now_ns >= beat_due_ns:
-            beat_due_ns = now_ns + _BEAT_NS - (now_ns - beat_due_ns) % _BEAT_NS
+            beat_due_ns = _next_beat_ns(now_ns)
             child.publish(Heartbeat(time_ns=now_ns, source="receiver"))
             child.counts |= stream.counts
             child.report("running", _describe(port, stream, child.config.receiver.rate_hz))
+
+
+def _next_beat_ns(now_ns: int) -> int:
+    return (now_ns // _BEAT_NS + 1) * _BEAT_NS
 
 
 def _describe(port: Port, stream: SampleStream, rate_hz: float) -> str:
