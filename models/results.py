@@ -22,12 +22,19 @@ class Sensing:
     locations_px: Floats
     """(utensils, 2) in the frame's own pixels; NaN where unknown."""
     confidence: Floats
-    trails_px: Floats
-    """(tracks, frames, 2): the recent path of every trajectory, for drawing."""
+    paths: Floats
+    """(frames, tracks, 2) in reference pixels."""
+    scale: float
+    """The frame's own pixels to one reference pixel."""
     similarity: Floats
     """(utensils, tracks): how well each trajectory matches each utensil, from 0 to 1."""
     camera_offset_s: float | None = None
     """How much later the camera stamps a movement than the accelerometers do, once that is clear."""
+
+    @property
+    def trails_px(self) -> Floats:
+        """(tracks, frames, 2): the recent path of every trajectory, for drawing."""
+        return self.paths.transpose(1, 0, 2) * self.scale
 
 
 @dataclass(frozen=True, slots=True)

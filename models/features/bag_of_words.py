@@ -28,6 +28,7 @@ class BagOfWords(Feature):
         self._window_ns = nanoseconds(settings.features.window_s)
         self._window: deque[tuple[int, Floats]] = deque()
         self._total = np.zeros((self.histograms, self.words))
+        self._empty = self._normalized()
         if codebook is not None:
             self._columns = np.ascontiguousarray(codebook.T, np.float32)
             self._half_squares = np.square(self._columns).sum(axis=0) / 2
@@ -69,6 +70,9 @@ class BagOfWords(Feature):
 
     def vector(self, end_ns: int) -> Floats:
         self._slide(end_ns)
+        return self._normalized() if self._window else self._empty
+
+    def _normalized(self) -> Floats:
         bins = np.full((self.histograms, self.words + 1), _REST_PER_S * self.settings.features.window_s)
         np.maximum(self._total, 0, out=bins[:, :-1])
         return np.asarray(bins / bins.sum(axis=1, keepdims=True)).ravel()

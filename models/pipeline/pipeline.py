@@ -17,7 +17,7 @@ from worktop.models.results import Recognition, Result, Sensing
 from worktop.models.rig import Rig
 from worktop.models.settings import Settings
 
-_NO_TRAILS: Floats = np.empty((0, 0, 2), np.float32)
+_NO_PATHS: Floats = np.empty((0, 0, 2), np.float32)
 _AFTER_PERCEPTION = {"profile", "features", "classifier", "decision"}
 
 
@@ -94,10 +94,10 @@ class Pipeline:
 
     def _sensing(self, moment: Moment, sight: Sight) -> Sensing:
         localizer = self._perception.localizer
-        trails, similarity = _NO_TRAILS, _NO_TRAILS.reshape(len(moment.in_use), 0)
+        paths, similarity = _NO_PATHS, _NO_PATHS.reshape(len(moment.in_use), 0)
         if sight.hypotheses:
-            trails = sight.hypotheses.paths.points.transpose(1, 0, 2) * sight.scale
-            similarity = localizer.similarity() if localizer else np.empty((0, len(trails)), np.float32)
+            paths = sight.hypotheses.paths.points
+            similarity = localizer.similarity() if localizer else np.empty((0, paths.shape[1]), np.float32)
         return Sensing(
             time_ns=moment.time_ns,
             camera=moment.camera,
@@ -106,7 +106,8 @@ class Pipeline:
             in_use=moment.in_use,
             locations_px=moment.references[:, -1] * sight.scale,
             confidence=moment.confidence,
-            trails_px=trails,
+            paths=paths,
+            scale=sight.scale,
             similarity=similarity,
             camera_offset_s=localizer.camera_offset_s if localizer else None,
         )

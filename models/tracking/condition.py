@@ -1,5 +1,7 @@
 """Whether the camera can see, and whether anything in front of it changed."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -14,6 +16,7 @@ _EDGE_LEVEL = 12
 _MIN_EDGE_SHARE = 0.002
 _CHANGE_LEVEL = 6
 _CHANGED_PIXELS = 4  # noise alone reaches one or two
+_DUSK_NS = nanoseconds(0.25)  # light can fade too slowly to count as a change
 
 # A sensor's noise never repeats, but a video codec repeats a still scene until its next key frame.
 _NOISY_SHARE = 0.3
@@ -31,6 +34,8 @@ class CameraCondition:
         self._fresh_ns = 0
         self._noise_share = 0.0
         self._frozen_after_ns = _FROZEN_IF_QUIET_NS
+        self._visible: SensorState = "ok"
+        self._look_due_ns = -math.inf
 
     def judge(self, time_ns: int, grey: Picture) -> SensorState:
         small = shrink(grey, 160)
@@ -46,8 +51,10 @@ class CameraCondition:
             self._fresh_ns = time_ns
             noisy = self._noise_share > _NOISY_SHARE
             self._frozen_after_ns = _FROZEN_IF_NOISY_NS if noisy else _FROZEN_IF_QUIET_NS
-        visible = _visibility(shrink(small, 80))
-        return "frozen" if visible == "ok" and time_ns - self._fresh_ns > self._frozen_after_ns else visible
+        if self.changed or time_ns >= self._look_due_ns:
+            self._visible, self._look_due_ns = _visibility(shrink(small, 80)), time_ns + _DUSK_NS
+        is_frozen = self._visible == "ok" and time_ns - self._fresh_ns > self._frozen_after_ns
+        return "frozen" if is_frozen else self._visible
 
 
 def _visibility(thumbnail: Picture) -> SensorState:

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from worktop.models.accelerometers import NO_READINGS, Movement, Readings
+from worktop.models.accelerometers import LONG_AGO_NS, NO_READINGS, Movement, Readings
 from worktop.models.arrays import Bools, Floats
 from worktop.models.inputs import nanoseconds
 from worktop.models.localization.hypotheses import Hypotheses
@@ -14,6 +14,7 @@ from worktop.models.localization.matching.synchronization import Comparer, Offse
 from worktop.models.settings import Settings
 
 _NEGLIGIBLE_OFFSET_S = 0.02
+_IDLE_NS = nanoseconds(3)  # by then the last sample has been compared at every offset
 
 
 class MatchingLocalizer(Localizer):
@@ -26,6 +27,7 @@ class MatchingLocalizer(Localizer):
         self._new = self._held = NO_READINGS
         self._frames: deque[Hypotheses] = deque()
         self._tracks = 0
+        self._heard_ns = LONG_AGO_NS
 
     def hear(self, readings: Readings) -> None:
         self._movement.add(readings)
@@ -33,6 +35,12 @@ class MatchingLocalizer(Localizer):
 
     def locate(self, hypotheses: Hypotheses) -> Located:
         time_ns, self._tracks = hypotheses.time_ns, len(hypotheses.world_m)
+        if len(self._new.times_ns):
+            self._heard_ns = time_ns
+        if hypotheses.settled and time_ns - self._heard_ns > _IDLE_NS and not self._frames:
+            self._comparer.restart(time_ns)
+            return self._follower.located()
+
         for curve in self._comparer.advance(
             hypotheses, self._new, self._movement.last_ns >= time_ns - RESTING_NS
         ):

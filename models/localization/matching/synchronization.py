@@ -64,6 +64,11 @@ class Comparer:
             curves += self._next_window()
         return curves
 
+    def restart(self, time_ns: int) -> None:
+        """Nothing before then is left to compare."""
+        self._rows.clear()
+        self._start_ns = time_ns
+
     def finish(self) -> list[Curve]:
         """At the end of an unbroken run of frames."""
         curves = []

@@ -4,7 +4,7 @@ from scipy.signal import lsim
 
 from tests.support.pictures import G, inputs, sensed, wander
 from worktop.models.accelerometers import Readings
-from worktop.models.inputs import nanoseconds
+from worktop.models.inputs import Samples, nanoseconds
 from worktop.models.localization.matching.evidence import Match, alignment
 from worktop.models.localization.matching.signals import STAGE_S, Felt, Seen
 from worktop.models.localization.matching.synchronization import OFFSETS_S, Curve, fit_offset
@@ -68,6 +68,21 @@ def test_a_utensil_stays_where_it_was_put_down():
     last = follow(6, [hand], {"knife": knife})[-1]
     assert not last.in_use[0]
     assert error_px(last, 0, knife) < 60
+
+
+def test_a_utensil_is_held_through_a_long_sleep_and_followed_when_it_wakes():
+    moves = wander((170, 240), seed=1)
+
+    def knife(time_s):
+        return moves(min(time_s, 3) + max(time_s - 9, 0))
+
+    awake = [
+        item
+        for item in inputs(13, [knife], {"knife": knife})
+        if not (isinstance(item, Samples) and 4 < item.times_ns[0] / 1e9 < 9)
+    ]
+    results = sensed(Pipeline(Rig(camera=Camera(), utensils=("knife",)), Settings()), awake)
+    assert all(error_px(result, 0, knife) < 60 for result in results[5 * 30 :])
 
 
 def located(results):

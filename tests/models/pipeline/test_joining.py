@@ -159,3 +159,10 @@ def test_the_frame_size_may_change_and_locations_follow_it(stream):
 def test_a_start_of_motion_is_seen_after_a_still_spell():
     results = run(inputs(4, [wander((300, 240), seed=1, start_s=3)], {}), Rig(camera=Camera()))
     assert 3 < next(r.time_ns for r in results if r.moving) / 1e9 < 3.5
+
+
+def test_light_that_fades_too_slowly_to_be_a_change_ends_in_the_dark():
+    results = run(
+        [Frame(step * 10**9 // 30, (BACKGROUND * 0.985**step).astype(np.uint8)) for step in range(270)]
+    )
+    assert (results[0].camera, results[-1].camera) == ("ok", "dark")
