@@ -15,14 +15,14 @@ from worktop.models.rig import MAX_FRAME_SIDE_PX
 _MAX_DAMAGED_FRAMES = 1000
 
 
-def read_video(path: Path) -> Iterator[Frame]:
-    """Blue, green, red frames with rising times, which count from the start of the file."""
-    return (frame for _, frame in numbered_frames(path))
+def read_video(path: Path, threads: int = 0) -> Iterator[Frame]:
+    """Blue, green, red frames with rising times from the start of the file. 0 threads is one a core."""
+    return (frame for _, frame in numbered_frames(path, threads))
 
 
-def numbered_frames(path: Path) -> Iterator[tuple[int, Frame]]:
+def numbered_frames(path: Path, threads: int = 0) -> Iterator[tuple[int, Frame]]:
     """Each after its place in the file, which counts the damaged frames that are skipped."""
-    capture = _open(path)
+    capture = _open(path, threads)
     try:
         time_ns = None
         for number, picture in _pictures(capture):
@@ -48,11 +48,11 @@ def _pictures(capture: cv2.VideoCapture) -> Iterator[tuple[int, Picture]]:
             yield number, np.asarray(picture, np.uint8)
 
 
-def _open(path: Path) -> cv2.VideoCapture:
+def _open(path: Path, threads: int) -> cv2.VideoCapture:
     if not path.is_file():
         raise WorktopError(f"{path}: no such video file")
     silence_opencv()
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads])
     if not capture.isOpened():
         raise WorktopError(f"{path}: not a video that OpenCV can read, or it is cut off")
     width, height = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))

@@ -22,6 +22,12 @@ class Frame:
     depth_mm: NDArray[np.uint16] | None = None
     """(height, width), registered to the picture; 0 is no reading."""
 
+    def grey(self) -> Picture:
+        import cv2  # slow to import, and only those who have pictures need it
+
+        is_grey = self.picture.ndim == 2
+        return self.picture if is_grey else np.asarray(cv2.cvtColor(self.picture, cv2.COLOR_BGR2GRAY))
+
 
 @dataclass(frozen=True, slots=True)
 class Samples:

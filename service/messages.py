@@ -37,7 +37,7 @@ class Frame(Message):
 
     width_px: int = Field(ge=16, le=4096)
     height_px: int = Field(ge=16, le=4096)
-    encoding: Literal["bgr8", "jpeg"]
+    encoding: Literal["bgr8", "grey8", "jpeg"]
     picture: SkipValidation[bytes] = Field(repr=False)
     """This and the depth may be read-only views, which spare a frame two copies on its way to fusion."""
     depth_mm: SkipValidation[bytes] = Field(default=b"", repr=False)

@@ -36,7 +36,7 @@ def _with_intervals(path: Path) -> Iterator[tuple[int, Frame]]:
     while True:
         previous = None
         try:
-            for frame in read_video(path):
+            for frame in read_video(path, threads=1):
                 if previous and frame.time_ns > previous.time_ns:
                     interval_ns = frame.time_ns - previous.time_ns
                 previous = frame

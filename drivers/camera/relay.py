@@ -1,7 +1,6 @@
 """Publishes any camera's frames."""
 
 from contextlib import closing
-from dataclasses import replace
 
 import cv2
 
@@ -33,7 +32,9 @@ def relay(frames: Frames, child: Child, why_waiting: str = "") -> str:
                     break
                 if frame is not None:
                     _check_size(frame, name)
-                    child.publish(frame_message(replace(frame, time_ns=frame.time_ns - delay_ns)))
+                    thrifty = child.thrift.grey_suffices()
+                    images = (frame.grey(), None) if thrifty else (frame.picture, frame.depth_mm)
+                    child.publish(frame_message(Frame(frame.time_ns - delay_ns, *images)))
                     running = True
                 if running:
                     child.report("running", name)
@@ -46,7 +47,7 @@ def relay(frames: Frames, child: Child, why_waiting: str = "") -> str:
 
 
 def _check_size(frame: Frame, name: str) -> None:
-    height, width, _ = frame.picture.shape
+    height, width = frame.picture.shape[:2]
     too_large = max(height, width) > MAX_FRAME_SIDE_PX or frame.picture.nbytes > MAX_PART_BYTES
     if too_large or min(height, width) < MIN_FRAME_SIDE_PX:
         raise WorktopError(f"{name} gives frames of {width}×{height}; set it to between 16×16 and 4096×2160")

@@ -11,7 +11,8 @@ def drive(child: Child) -> None:
     source = source_of(child.config)
     assert child.config.camera
     openni2 = load_openni(child.config.camera.openni_directory)
-    relay(kinect_frames(openni2, source.path if source.kind == "oni" else None, child.clock.now_ns), child)
+    file = source.path if source.kind == "oni" else None
+    relay(kinect_frames(openni2, file, child.clock.now_ns, child.thrift.grey_suffices), child)
     if child.stopping.is_set():  # after a fault, closing could hang or abort
         openni2.unload()
 

@@ -41,9 +41,9 @@ class Device:
         for stream in self._streams:
             stream.start()
 
-    def read(self, timeout_s: float) -> Image | None:
-        """The next image of either stream. Reading without waiting first could block for good."""
-        stream = self._openni2.wait_for_any_stream(self._streams, timeout_s)
+    def read(self, timeout_s: float, *, grey: bool = False) -> Image | None:
+        """The next image of either stream, or if `grey` of colour's alone. It waits, as a read could hang."""
+        stream = self._openni2.wait_for_any_stream([self._colour] if grey else self._streams, timeout_s)
         if stream is None:
             return None
         with stream.read_frame() as frame:
@@ -52,7 +52,8 @@ class Device:
             if stream is self._depth:
                 return Image(True, frame.timestamp * 1000, rows[:, : 2 * frame.width].copy().view(np.uint16))
             rgb = rows[:, : 3 * frame.width].reshape(frame.height, frame.width, 3)
-            return Image(False, frame.timestamp * 1000, np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)))
+            picture = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY if grey else cv2.COLOR_RGB2BGR)
+            return Image(False, frame.timestamp * 1000, np.asarray(picture))
 
     def _configure(self) -> None:
         """Only once the streams exist: registration before that crashes the Freenect driver."""

@@ -18,7 +18,7 @@ _READS_BEFORE_STALL = 20
 
 
 def kinect_frames(
-    openni2: Any, file: Path | None, now_ns: Callable[[], int]
+    openni2: Any, file: Path | None, now_ns: Callable[[], int], grey_suffices: Callable[[], bool] = bool
 ) -> Generator[Frame | None, None, None]:
     """Of the first Kinect, or of an .oni file in a loop; None while there is nothing. Ends in `Absent`."""
     try:
@@ -27,7 +27,7 @@ def kinect_frames(
         pairer = Pairer()
         patience = _READS_BEFORE_FIRST_FRAME
         while patience:
-            image = device.read(_POLL_S)
+            image = device.read(_POLL_S, grey=grey_suffices())
             patience = _READS_BEFORE_STALL if image and not image.is_depth else patience - 1
             yield from pairer.add(image, now_ns())
             yield None

@@ -55,7 +55,8 @@ class Pairer:
                 self._depths.append(timed)
             else:
                 frames += self._release(overdue=True)
-                self._waiting, self._deadline_ns = timed, now_ns + _WAIT_NS
+                is_grey = image.pixels.ndim == 2  # then depth is not being read
+                self._waiting, self._deadline_ns = timed, now_ns + (0 if is_grey else _WAIT_NS)
         return frames + self._release(overdue=now_ns >= self._deadline_ns)
 
     def _release(self, *, overdue: bool) -> list[Frame]:

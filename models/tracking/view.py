@@ -24,8 +24,7 @@ def shrink(picture: Picture, width_px: int) -> Picture:
 
 def working_picture(frame: Frame, width_px: int) -> Picture:
     """The frame in grey, no wider than `width_px` unless it would be too flat to track."""
-    picture = frame.picture
-    grey = picture if picture.ndim == 2 else np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8)
+    grey = frame.grey()
     height, width = grey.shape
     narrowest = -(-_MIN_SIDE_PX * width // min(height, width))
     return shrink(grey, max(narrowest, min(width, width_px)))

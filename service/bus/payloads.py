@@ -15,13 +15,13 @@ MAX_ACCELERATION_G = 1000
 
 
 def frame_message(frame: inputs.Frame) -> Frame:
-    """The message for a blue, green, red frame. It shares the frame's arrays, which must not change."""
-    height, width, _ = frame.picture.shape
+    """The message for a frame. It shares the frame's arrays, which must not change."""
+    height, width = frame.picture.shape[:2]
     return Frame(
         time_ns=frame.time_ns,
         width_px=width,
         height_px=height,
-        encoding="bgr8",
+        encoding="bgr8" if frame.picture.ndim == 3 else "grey8",
         picture=_view(frame.picture),
         depth_mm=b"" if frame.depth_mm is None else _view(np.asarray(frame.depth_mm, "<u2")),
     )
@@ -41,11 +41,12 @@ def accel_message(samples: inputs.Samples) -> Accel:
 
 
 def tracks_message(sensing: Sensing) -> Tracks:
+    trails_px = sensing.trails_px
     return Tracks(
         time_ns=sensing.time_ns,
-        trails_shape=sensing.trails_px.shape,
+        trails_shape=trails_px.shape,
         similarity_shape=sensing.similarity.shape,
-        trails_px=np.asarray(sensing.trails_px, "<f4").tobytes(),
+        trails_px=np.asarray(trails_px, "<f4").tobytes(),
         similarity=np.asarray(sensing.similarity, "<f4").tobytes(),
     )
 
@@ -75,8 +76,11 @@ def frame_of(message: Frame, *, grey: bool = False) -> inputs.Frame:
         depth_mm = np.frombuffer(message.depth_mm, "<u2").reshape(size) if message.depth_mm else None
         if message.encoding == "jpeg":
             picture = _decode_jpeg(message, grey)
-        else:
+        elif message.encoding == "bgr8":
             picture = np.frombuffer(message.picture, np.uint8).reshape(*size, 3)
+        else:
+            picture = np.frombuffer(message.picture, np.uint8).reshape(size)
+            picture = picture if grey else np.dstack([picture] * 3)
     except (ValueError, OSError, SyntaxError) as error:  # Pillow raises SyntaxError for a bad header
         raise Malformed(str(error)) from error
     return inputs.Frame(message.time_ns, picture, depth_mm)

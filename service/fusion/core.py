@@ -48,6 +48,11 @@ class Fusion:
         self._sensed_ns = self._recognized_ns = LONG_AGO_NS
         self._same_model = True
 
+    @property
+    def needs_depth(self) -> bool:
+        latest = self._understudy.recognizer if self._understudy else self._recognizer
+        return any(r.pipeline.settings.localization.depth == "measured" for r in (self._recognizer, latest))
+
     def input_of(self, message: Message) -> Input | None:
         """None for a message that is not for the pipeline, or whose buffers are malformed."""
         if isinstance(message, SensorMessage) and not (self.camera_paused and isinstance(message, Frame)):

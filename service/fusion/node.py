@@ -19,7 +19,7 @@ from worktop.service.fusion.predict import replay_fusion
 from worktop.service.fusion.reload import Loader
 from worktop.service.fusion.state import StateFile
 from worktop.service.fusion.tracks import TrackFeed
-from worktop.service.messages import End, Result
+from worktop.service.messages import End, Frame, Result
 from worktop.service.recipes.guide import configured_guide
 from worktop.service.recipes.recipe import Recipe, read_recipes
 from worktop.service.recordings import Recording
@@ -53,11 +53,15 @@ def _serve_live(child: Child) -> None:
             loader.tend(fusion)
             desk.tend()
             state.tend(fusion.alerts)
-            for message, parts, arrival_ns in intake.take():
+            arrivals, watched = intake.take(), tap.watched
+            child.thrift.tell(grey_suffices=not (watched or config.recording.enabled or fusion.needs_depth))
+            for message, parts, arrival_ns in arrivals:
                 if item := fusion.input_of(message):
-                    position = next(positions)
-                    if tap.watched:
-                        tap.offer(sensors.encode_tap(parts, position, arrival_ns))
+                    # A new watcher waits a frame or two for colour.
+                    if not (isinstance(message, Frame) and message.encoding == "grey8"):
+                        position = next(positions)
+                        if watched:
+                            tap.offer(sensors.encode_tap(parts, position, arrival_ns))
                     live.publish(fusion.push(item))
             tracks.offer(fusion.sensing)
         live.publish(fusion.finish())

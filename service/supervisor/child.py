@@ -24,6 +24,7 @@ from worktop.service.clock import Clock
 from worktop.service.messages import Frame, Health, Message, Report
 from worktop.service.supervisor.launch import EXIT_HOPELESS, Launch
 from worktop.service.supervisor.pause import Pause
+from worktop.service.supervisor.thrift import Thrift
 
 REPORT_INTERVAL_S = 0.2
 _PR_SET_PDEATHSIG = 1
@@ -45,6 +46,7 @@ class Child:
         self.directory = directory
         """Private, and kept across this process's restarts but not the daemon's."""
         self.pause = Pause(directory, launch.config, launch.origin)
+        self.thrift = Thrift(directory)
         self.stopping = threading.Event()
         self.counts: Counter[str] = Counter()
         """Totals for `status` and the metrics. A name with `dropped` or `lost` in it counts as a drop."""

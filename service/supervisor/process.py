@@ -27,7 +27,7 @@ RETRY_S = 1.0
 """The pause after a driver that left because its device is absent."""
 
 # No BLAS threads, which spin while they wait; and a frame's memory is reused, not faulted in afresh.
-_THRIFT = {
+_TUNING = {
     "OPENBLAS_NUM_THREADS": "1",
     "MALLOC_MMAP_THRESHOLD_": "8388608",
     "MALLOC_TRIM_THRESHOLD_": "16777216",
@@ -201,4 +201,4 @@ class Process:
 
 def _environment() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"}
-    return {**_THRIFT, **inherited, "PYTHONPATH": os.pathsep.join(sys.path)}  # the supervisor's modules
+    return {**_TUNING, **inherited, "PYTHONPATH": os.pathsep.join(sys.path)}  # the supervisor's modules

@@ -17,11 +17,14 @@ from worktop.service.supervisor.logs import printable
 from worktop.service.supervisor.runtime import fresh_directory
 
 _GRACE_S = 3
+_OUTPUT = "output"
 
 
 class DriverProcess:
-    def __init__(self, popen: subprocess.Popen[bytes], sockets: list[sensors.Socket], log: Path) -> None:
-        self.popen, self._sockets, self._log = popen, sockets, log
+    def __init__(
+        self, popen: subprocess.Popen[bytes], sockets: list[sensors.Socket], directory: Path
+    ) -> None:
+        self.popen, self._sockets, self.directory = popen, sockets, directory
 
     def receive(self, timeout_s: float) -> list[Message]:
         """The next frame, batch or heartbeat, and report: whichever of them are ready."""
@@ -30,7 +33,8 @@ class DriverProcess:
 
     def output(self) -> list[str]:
         """The lines that it has printed."""
-        return [printable(line) for line in self._log.read_text(errors="replace").splitlines()]
+        printed = (self.directory / _OUTPUT).read_text(errors="replace")
+        return [printable(line) for line in printed.splitlines()]
 
 
 @contextmanager
@@ -49,11 +53,10 @@ def driver_process(config: Config, module: str) -> Iterator[DriverProcess]:
             arguments={},
         )
         command = [sys.executable, "-P", "-m", module, str(launch.save(directory)), "driver"]
-        log = directory / "output"
-        with log.open("wb") as output:
+        with (directory / _OUTPUT).open("wb") as output:
             popen = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         try:
-            yield DriverProcess(popen, sockets, log)
+            yield DriverProcess(popen, sockets, directory)
         finally:
             popen.terminate()
             with suppress(subprocess.TimeoutExpired):
