@@ -6,8 +6,10 @@ from worktop.models.accelerometers import LONG_AGO_NS
 from worktop.models.arrays import Floats, Ints, compiled
 from worktop.models.features.history.memory import (
     AWAKE,
+    CIRCLING,
     EARLIER,
     EARLIEST,
+    EXCESS,
     FORCE,
     HANDLED,
     HANDLED_JERK,
@@ -22,13 +24,16 @@ from worktop.models.features.history.memory import (
     REST,
     SCALES_S,
     SENDING,
+    STRIDE,
+    SWIRL,
     TILT,
+    UPRIGHT,
     distance,
     meal_is_over,
 )
 from worktop.models.inputs import NS_PER_S
 
-COLUMNS = 110
+COLUMNS = 125
 """For each utensil."""
 
 _SHORT_SCALES = 4
@@ -62,6 +67,7 @@ def describe(means: Floats, spells_ns: Ints, kept_g: Floats, end_ns: int) -> Flo
         _add_handling(row, now[utensil])
         _add_readings(row, kept_g[utensil], spells_ns[utensil, SENDING, 1], end_ns)
         _add_spells(row, spells_ns[utensil], latest_ns, end_ns)
+        _add_invariants(row, now[utensil])
         for column in range(COLUMNS):
             vectors[utensil, column] = row[column] * (abs(row[column]) > _NEGLIGIBLE)
     return vectors
@@ -145,3 +151,15 @@ def _add_spells(row: list[float], spells_ns: Ints, latest_ns: list[int], end_ns:
         age_s = _age_s(spells_ns[kind, 0], end_ns)
         for scale_s in (1.0, 6.0):
             row.append(np.exp(-min(age_s / scale_s, 30)))
+
+
+@compiled
+def _add_invariants(row: list[float], means: Floats) -> None:
+    """What is left to go on when a sensor has been mounted at another angle."""
+    for mean in means[:3]:
+        awake = mean[AWAKE] + 0.05
+        row.append(np.tanh(4 * mean[EXCESS] / awake))
+        row.append((mean[AWAKE] - mean[UPRIGHT]) / awake)
+        row.append(np.tanh(10 * mean[SWIRL] / awake))
+        row.append(np.log1p(mean[STRIDE] / awake / 0.1))
+        row.append(np.log1p(mean[CIRCLING] / awake / 0.03))

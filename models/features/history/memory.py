@@ -9,10 +9,13 @@ from worktop.models.inputs import NS_PER_S
 MEAL_END_S = 120.0
 SCALES_S = (0.25, 1.0, 3.0, 10.0, 40.0, 160.0)
 
-# What is averaged at every scale; poses and jerk have three axes. From HANDLED on, each is weighted by how
+# What is averaged at every scale; poses and jerk have three axes. The HANDLED ones are weighted by how
 # surely the utensil is in a hand, so that lying still does not dilute how it is used.
 AWAKE, MOVED, FORCE, TILT, POSE, JERK = 0, 1, 2, 3, 4, 7
-HANDLED, HANDLED_JERK, HANDLED_NORM, HANDLED_POSE, HANDLED_SQUARES, SIGNALS = 10, 11, 12, 13, 16, 19
+HANDLED, HANDLED_JERK, HANDLED_NORM, HANDLED_POSE, HANDLED_SQUARES = 10, 11, 12, 13, 16
+# These are the same however the sensor is mounted: the norm less gravity, the part along the pose at rest,
+# the step since the last tick, and how far that step circles the pose at rest, with and without its sign.
+EXCESS, UPRIGHT, STRIDE, SWIRL, CIRCLING, SIGNALS = 19, 20, 21, 22, 23, 24
 # The kinds of spell: sending, moving at all, and moving for much of the last second. The rest last one
 # sample: three sizes of jolt, and a tick, which spaces out the earlier readings alike at any rate.
 SENDING, MOVING, BUSY, JOLTED, TICKED, KINDS = 0, 1, 2, 3, 6, 7
@@ -43,6 +46,15 @@ def blank_memory(utensils: int) -> tuple[Floats, Ints, Floats]:
 def distance(first: Floats, second: Floats) -> float:
     x, y, z = first[0] - second[0], first[1] - second[1], first[2] - second[2]
     return float(np.sqrt(x * x + y * y + z * z))
+
+
+@compiled
+def _volume(first: Floats, second: Floats, third: Floats) -> float:
+    """The triple product."""
+    total = 0.0
+    for axis in range(3):
+        total += first[axis] * (second[axis - 2] * third[axis - 1] - second[axis - 1] * third[axis - 2])
+    return total
 
 
 @compiled
@@ -89,6 +101,11 @@ def remember(
         signals[MOVED], signals[FORCE], signals[TILT] = moved, abs(excess_g), distance(reading, kept[REST])
         signals[HANDLED], signals[HANDLED_JERK] = handled, handled * jolt_g
         signals[HANDLED_NORM] = handled * excess_g
+        rest, earlier = kept[REST], kept[EARLIER]
+        signals[EXCESS], signals[STRIDE] = excess_g, distance(reading, earlier)
+        signals[UPRIGHT] = reading[0] * rest[0] + reading[1] * rest[1] + reading[2] * rest[2]
+        signals[SWIRL] = _volume(rest, reading, earlier)
+        signals[CIRCLING] = abs(signals[SWIRL])
 
         busy = moved & (means[utensil, 1, MOVED] > _BUSY_SHARE)
         small, middling, large = jolt_g > _JOLTS_G[0], jolt_g > _JOLTS_G[1], jolt_g > _JOLTS_G[2]

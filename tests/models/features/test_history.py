@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from worktop.models.accelerometers import Readings
 from worktop.models.features.history import COLUMNS, MEAL_END_S, History
@@ -54,6 +55,24 @@ def test_earlier_readings_are_a_tick_apart_at_any_rate():
         ramp.xyz_g[:, 0] = ramp.times_ns / 1e9
         [[used, _]] = at(ramp, 4)
         assert used[86] - used[90] == pytest.approx(0.2, abs=0.01)
+
+
+def test_the_last_columns_are_the_same_however_the_sensor_is_mounted():
+    readings = shaken(0, 5, rate_hz=50)
+    turned = readings._replace(xyz_g=Rotation.from_rotvec((1, 2, 0)).apply(readings.xyz_g).astype("f"))
+    straight, askew = at(readings, 5)[0, 0], at(turned, 5)[0, 0]
+    np.testing.assert_allclose(straight[-15:], askew[-15:], atol=1e-3)
+    assert straight[-15:].all()
+    assert not np.allclose(straight[:-15], askew[:-15], atol=0.1)
+
+
+def test_stirring_one_way_differs_from_the_other_by_the_sign_of_the_swirl():
+    circling = shaken(0, 20, spread_g=0)
+    angles = 0.5 * np.arange(1, len(circling.xyz_g))
+    circling.xyz_g[1:, :2] = 0.2 * np.column_stack((np.cos(angles), np.sin(angles)))
+    mirrored = circling._replace(xyz_g=circling.xyz_g * np.array([1, -1, 1], "f"))
+    swirls = [at(readings, 19.8)[0, 0, -13] for readings in (circling, mirrored)]
+    assert swirls == pytest.approx(np.tanh(10 * 0.2**2 * np.sin([-0.5, 0.5]) / 1.05), rel=0.03)
 
 
 def test_a_meal_looks_the_same_whatever_came_before():
