@@ -1,11 +1,13 @@
 """Publishes any camera's frames."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import cv2
 
 from worktop.drivers.absent import Absent
 from worktop.drivers.camera.source import Frames, source_of
+from worktop.drivers.camera.thinning import Thinning
 from worktop.drivers.pictures import MIN_FRAME_SIDE_PX
 from worktop.models.errors import WorktopError
 from worktop.models.inputs import Frame, nanoseconds
@@ -24,7 +26,7 @@ def relay(frames: Frames, child: Child, why_waiting: str = "") -> str:
     cv2.setNumThreads(1)  # idle workers would spin for longer than a frame takes
     delay_ns = nanoseconds(child.config.camera.delay_s)
     name = str(source_of(child.config))
-    running = False
+    thinning, running = Thinning(), False
     try:
         with closing(frames):
             for frame in frames:
@@ -32,9 +34,7 @@ def relay(frames: Frames, child: Child, why_waiting: str = "") -> str:
                     break
                 if frame is not None:
                     _check_size(frame, name)
-                    thrifty = child.thrift.grey_suffices()
-                    images = (frame.grey(), None) if thrifty else (frame.picture, frame.depth_mm)
-                    child.publish(frame_message(Frame(frame.time_ns - delay_ns, *images)))
+                    _publish(replace(frame, time_ns=frame.time_ns - delay_ns), thinning, child)
                     running = True
                 if running:
                     child.report("running", name)
@@ -44,6 +44,15 @@ def relay(frames: Frames, child: Child, why_waiting: str = "") -> str:
         child.report("waiting", str(absent))
         return str(absent)
     return ""
+
+
+def _publish(frame: Frame, thinning: Thinning, child: Child) -> None:
+    if not thinning.keeps(frame.time_ns) and child.thrift.resting.is_up():
+        child.counts["frame_spared"] += 1
+    elif child.thrift.grey.is_up():
+        child.publish(frame_message(Frame(frame.time_ns, frame.grey())))
+    else:
+        child.publish(frame_message(frame))
 
 
 def _check_size(frame: Frame, name: str) -> None:

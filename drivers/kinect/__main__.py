@@ -12,7 +12,7 @@ def drive(child: Child) -> None:
     assert child.config.camera
     openni2 = load_openni(child.config.camera.openni_directory)
     file = source.path if source.kind == "oni" else None
-    relay(kinect_frames(openni2, file, child.clock.now_ns, child.thrift.grey_suffices), child)
+    relay(kinect_frames(openni2, file, child.clock.now_ns, child.thrift.grey.is_up), child)
     if child.stopping.is_set():  # after a fault, closing could hang or abort
         openni2.unload()
 

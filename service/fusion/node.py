@@ -54,7 +54,8 @@ def _serve_live(child: Child) -> None:
             desk.tend()
             state.tend(fusion.alerts)
             arrivals, watched = intake.take(), tap.watched
-            child.thrift.tell(grey_suffices=not (watched or config.recording.enabled or fusion.needs_depth))
+            whole_frames = watched or config.recording.enabled or fusion.needs_depth
+            child.thrift.tell(fusion.sensing, whole_frames=whole_frames)
             for message, parts, arrival_ns in arrivals:
                 if item := fusion.input_of(message):
                     # A new watcher waits a frame or two for colour.

@@ -1,25 +1,48 @@
-"""Tells the camera's driver, by a file, when grey pictures will do. Colour and depth are 80% of a frame."""
+"""Fusion tells the camera's driver, by files, how little of each picture will do, and how few."""
 
 import contextlib
 import os
 from pathlib import Path
 
+from worktop.models.inputs import nanoseconds
+from worktop.models.results import Sensing
+
+REST_AFTER_NS = nanoseconds(10)
+
+
+class Flag:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._set: bool | None = None
+
+    def is_up(self) -> bool:
+        return os.access(self._path, os.F_OK)
+
+    def set(self, *, up: bool) -> None:
+        if up == self._set:
+            return
+        self._set = up
+        if up:
+            with contextlib.suppress(OSError):  # a full disk only costs the saving
+                self._path.touch()
+        else:
+            self._path.unlink(missing_ok=True)
+
 
 class Thrift:
     def __init__(self, directory: Path) -> None:
-        self._flag = directory / "grey.suffices"
-        self._told: bool | None = None
+        self.grey = Flag(directory / "camera.grey")
+        """Colour and depth, which are 80% of a frame, may be left out."""
+        self.resting = Flag(directory / "camera.resting")
+        """Ten frames a second will do."""
+        self._moved_ns: int | None = None
 
-    def grey_suffices(self) -> bool:
-        return os.access(self._flag, os.F_OK)
-
-    def tell(self, *, grey_suffices: bool) -> None:
+    def tell(self, latest: Sensing | None, *, whole_frames: bool) -> None:
         """Call on every turn of fusion's loop."""
-        if grey_suffices == self._told:
-            return
-        self._told = grey_suffices
-        if grey_suffices:
-            with contextlib.suppress(OSError):  # a full disk only costs the saving
-                self._flag.touch()
-        else:
-            self._flag.unlink(missing_ok=True)
+        still_ns = 0
+        if latest:
+            if latest.moving or self._moved_ns is None:
+                self._moved_ns = latest.time_ns
+            still_ns = latest.time_ns - self._moved_ns
+        self.grey.set(up=not whole_frames)
+        self.resting.set(up=not whole_frames and still_ns > REST_AFTER_NS)

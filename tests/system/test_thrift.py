@@ -1,12 +1,14 @@
-"""The camera sends grey pictures while nothing needs more."""
+"""The camera sends grey pictures, and fewer of them, while nothing needs more."""
 
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tests.support.devices import has_openni, make_oni, make_video, numbered_frames, take
 from tests.support.live import first_on, kitchen_config
+from tests.support.pictures import scene
 from tests.support.waiting import until
 from worktop.service import subscribe
 from worktop.service.bus import sensors
@@ -35,7 +37,7 @@ def test_the_driver_s_grey_is_the_one_that_fusion_would_make(source, tmp_path):
     with driver_process(config, default_drivers(config)["camera"]) as driver:
         expected = {frame_of(message).grey().tobytes() for message in take(driver, Frame, 90)}
         expected |= {frame.grey().tobytes() for frame in numbered_frames(30)}
-        Thrift(driver.directory).tell(grey_suffices=True)
+        Thrift(driver.directory).tell(None, whole_frames=False)
         message = until(lambda: next((m for m in take(driver, Frame) if m.encoding == "grey8"), None))
         assert message.picture in expected
         assert not message.depth_mm
@@ -46,7 +48,7 @@ def test_whoever_taps_gets_colour_and_no_gap(source, tmp_path):
     config = filming(tmp_path, source)
     with subscribe(endpoint=config.results.endpoint) as results, Daemon(config, private=True) as daemon:
         thrift = Thrift(daemon.directory)
-        until(thrift.grey_suffices)
+        until(thrift.grey.is_up)
         asked_ns = daemon.clock.now_ns()
         first_on(results, "health", lambda health: health.time_ns > asked_ns and health.camera == "ok")
         with sensors.connect_tap(daemon.endpoints) as tap:
@@ -57,11 +59,36 @@ def test_whoever_taps_gets_colour_and_no_gap(source, tmp_path):
         assert {frame.encoding for frame in frames} == {"bgr8"}
         assert any(frame.depth_mm for frame in frames) == (source.suffix == ".oni")
         assert all(b.position == a.position + 1 for a, b in pairwise(tapped))
-        until(thrift.grey_suffices)
+        until(thrift.grey.is_up)
+
+
+def test_rest_begins_after_ten_still_seconds_and_ends_at_a_movement_or_a_watcher(tmp_path):
+    thrift = Thrift(tmp_path)
+
+    def rests(time_s, moving=False, whole_frames=False):
+        thrift.tell(SimpleNamespace(time_ns=time_s * 10**9, moving=moving), whole_frames=whole_frames)
+        return Thrift(tmp_path).resting.is_up()
+
+    assert [rests(100), rests(109), rests(111)] == [False, False, True]
+    assert [rests(112, whole_frames=True), rests(113), rests(114, moving=True)] == [False, True, False]
+    assert [rests(123), rests(125)] == [False, True]
+
+
+def test_a_resting_kitchen_notices_a_movement(tmp_path):
+    still, moving = [scene((170, 240))] * 390, [scene((170 + 8 * step, 240)) for step in range(45)]
+    noise = np.random.default_rng(0).integers(0, 3, (len(still + moving), *still[0].shape), np.uint8)
+    pictures = [np.dstack([picture] * 3) for picture in np.array(still + moving) + noise]
+    config = filming(tmp_path, make_video(tmp_path / "a.avi", pictures))
+    with subscribe(endpoint=config.results.endpoint) as results, Daemon(config, private=True) as daemon:
+        resting = Thrift(daemon.directory).resting
+        until(resting.is_up)
+        until(lambda: not resting.is_up())
+        assert first_on(results, "health").camera == "ok"
+        assert daemon.status().processes["camera"].counts["frame_spared"]
 
 
 def test_measured_depth_keeps_whole_frames_coming(tmp_path):
     config = filming(tmp_path, make_video(tmp_path / "a.avi"), method={"localization": {"depth": "measured"}})
     with subscribe(endpoint=config.results.endpoint) as results, Daemon(config, private=True) as daemon:
         first_on(results, "health", lambda health: health.camera == "ok")
-        assert not Thrift(daemon.directory).grey_suffices()
+        assert not Thrift(daemon.directory).grey.is_up()

@@ -14,7 +14,7 @@ from worktop.tools.bench.faults.kitchen import Kitchen, running_kitchen
 from worktop.tools.bench.table import markdown_table
 from worktop.tools.simulation import RIG
 
-_IDLE_S = 30
+_SETTLING_S, _WAKEFUL_S, _IDLE_S = 3, 6, 30  # the camera rests from 10 s on
 
 
 class StillMeal(Meal):
@@ -33,7 +33,10 @@ def live_table(seconds: float) -> str:
         rows = [("Start to first posterior", f"{start_s:.2f} s"), *_delays(kitchen, seconds)]
     for camera, kinect in (("a motion-JPEG file", False), ("an .oni file", True)):
         with running_kitchen(kinect=kinect, meal_type=StillMeal) as kitchen:
-            rows.append((f"A still kitchen, with {camera} as camera", _load(kitchen)))
+            time.sleep(_SETTLING_S)
+            rows.append((f"A kitchen that has just gone still, with {camera}", _load(kitchen, _WAKEFUL_S)))
+            time.sleep(_SETTLING_S)
+            rows.append((f"A kitchen at rest, with {camera}", _load(kitchen, _IDLE_S)))
     return markdown_table(("Simulated, live", "Result"), rows)
 
 
@@ -66,17 +69,19 @@ def _delays(kitchen: Kitchen, seconds: float) -> list[tuple[str, str]]:
 def _dropped(kitchen: Kitchen) -> int:
     counts = (process.counts for process in kitchen.status().processes.values())
     return sum(
-        total for each in counts for name, total in each.items() if "frame" in name and "sent" not in name
+        total
+        for each in counts
+        for name, total in each.items()
+        if "frame" in name and not name.endswith(("sent", "spared"))
     )
 
 
-def _load(kitchen: Kitchen) -> str:
+def _load(kitchen: Kitchen, seconds: float) -> str:
     status = kitchen.status()
     pids = {"supervisor": status.pid} | {name: p.pid for name, p in status.processes.items() if p.pid}
-    time.sleep(5)  # until the windows are empty
     before = {name: procfs.cpu_seconds(pid) for name, pid in pids.items()}
-    time.sleep(_IDLE_S)
-    shares = {name: (procfs.cpu_seconds(pid) - before[name]) / _IDLE_S for name, pid in pids.items()}
+    time.sleep(seconds)
+    shares = {name: (procfs.cpu_seconds(pid) - before[name]) / seconds for name, pid in pids.items()}
     return (
         f"{sum(shares.values()):.1%} of a core (fusion {shares['fusion']:.1%}, camera {shares['camera']:.1%})"
     )
