@@ -3,11 +3,12 @@
 import contextlib
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from worktop.models.inputs import nanoseconds
-from worktop.models.results import Sensing
+if TYPE_CHECKING:  # every process imports this, and some have no use for numpy
+    from worktop.models.results import Sensing
 
-REST_AFTER_NS = nanoseconds(10)
+_REST_AFTER_NS = 10 * 10**9
 
 
 class Flag:
@@ -37,7 +38,7 @@ class Thrift:
         """Ten frames a second will do."""
         self._moved_ns: int | None = None
 
-    def tell(self, latest: Sensing | None, *, whole_frames: bool) -> None:
+    def tell(self, latest: "Sensing | None", *, whole_frames: bool) -> None:
         """Call on every turn of fusion's loop."""
         still_ns = 0
         if latest:
@@ -45,4 +46,4 @@ class Thrift:
                 self._moved_ns = latest.time_ns
             still_ns = latest.time_ns - self._moved_ns
         self.grey.set(up=not whole_frames)
-        self.resting.set(up=not whole_frames and still_ns > REST_AFTER_NS)
+        self.resting.set(up=not whole_frames and still_ns > _REST_AFTER_NS)
