@@ -17,6 +17,7 @@ from worktop.models.features.embedding import EMBEDDING
 from worktop.models.features.feature import Feature
 from worktop.models.features.history import COLUMN_NAMES, HISTORY, just_moved
 from worktop.models.features.values import VALUE_HISTORY
+from worktop.models.rig import IMAGES, VALUES
 
 MAX_EVIDENCE = 4.0
 """No single window counts for more than this, either way."""
@@ -52,6 +53,8 @@ _MOTION_WEIGHT = 0.5  # a real cook's odd spells last longer than those of other
 _PROTOTYPES, _NULL_PROTOTYPES = 64, 16
 _USUAL_PERCENTILE = 95
 _LEAST_RADIUS = 0.2  # of the training windows' spread
+_FILMED_MEALS = 4  # the picture's movement varies little between meals, and more margin lets other scenes in
+_VALUES_MARGIN = 1.3  # one stray report shows for minutes, so odd windows come as whole activities
 _STEEPNESS = 12.0
 _MOST_RESIDUAL, _RESIDUAL_MARGIN = 1.1, 1.25
 _DOUBTFUL_RESIDUALS = (1.1, 1.5)  # times the usual one: where trust begins to fall, and where it is least
@@ -176,16 +179,18 @@ class DistanceDetector:
             raise ValueError("it takes every movement for an unknown one")
 
     @staticmethod
-    def fit(X: Floats, y: Ints, groups: Ints, null: int, is_histogram: bool, meals: int) -> Arrays:
+    def fit(X: Floats, y: Ints, groups: Ints, null: int, feature: Feature, meals: int) -> Arrays:
         """The radius holds nearly all held-out activity, with more margin the fewer the `meals`."""
         from sklearn.metrics import pairwise_distances_argmin_min
 
-        named, margin = y != null, 1.15 + 0.6 / meals
+        named = y != null
         if not named.any():
             return {}
+        margin = 1.15 + 0.6 / max(meals, _FILMED_MEALS if feature.needs == IMAGES else 1)
+        margin *= _VALUES_MARGIN if feature.needs == VALUES else 1
         spans = np.ptp(X, axis=0)
         ranges = np.stack((X.min(axis=0) + spans / 2, np.where(spans > 0, spans, 1)), dtype=np.float32)
-        points = _embedded(X, ranges, is_histogram)
+        points = _embedded(X, ranges, feature.is_histogram)
         active, y, distances = points[named], y[named], np.zeros(np.count_nonzero(named))
         for train, test in inner_folds(groups[named]):
             prototypes = _prototypes(active[train], _PROTOTYPES)

@@ -28,18 +28,21 @@ HANDLED, HANDLED_JERK, HANDLED_NORM, HANDLED_POSE, HANDLED_SQUARES = 10, 11, 12,
 EXCESS, UPRIGHT, STRIDE, SWIRL, CIRCLING, SIGNALS = 19, 20, 21, 22, 23, 24
 # With gyroscopes there are more: the angular rate about each axis, with and without its sign; its norm; and
 # its part about the vertical, with and without its sign.
-RATE, SPIN, SPEED, YAW, YAWING, GYRO_SIGNALS = 24, 27, 30, 31, 32, 33
+RATE, SPIN, SPEED, YAW, YAWING = 24, 27, 30, 31, 32
+# Rates also tell gravity from the hand's own acceleration: the vertical, and the push up and across it.
+VERTICAL, LIFT, LIFTING, SHOVING, GYRO_SIGNALS = 33, 36, 37, 38, 39
 # The kinds of spell: sending, moving at all, and moving for much of the last second. The rest last one
 # sample: three sizes of jolt, and a tick, which spaces out the earlier samples alike at any rate.
 SENDING, MOVING, BUSY, JOLTED, TICKED, KINDS = 0, 1, 2, 3, 6, 7
 # Readings that are kept: the latest, smoothed; the last before a sleep;
-# and the smoothed one as each of the last two ticks began.
-LATEST, REST, EARLIER, EARLIEST = range(4)
+# the smoothed one as each of the last two ticks began; and gravity, as a gyroscope follows it.
+LATEST, REST, EARLIER, EARLIEST, GRAVITY = range(5)
 
 _PAUSES_S = (1.0, 3.0, 3.0, 0.0, 0.0, 0.0, 0.0)  # that end a spell of each kind
 _JOLTS_G = (0.07, 0.35, 0.7)
 _HANDLED_G = 0.2
 _BRISK_DPS = 100.0
+_GRAVITY_S = 1.0  # how slowly the accelerometer corrects the gyroscope's drift
 _BUSY_SHARE = 0.35
 _LONGEST_SAMPLE_S = 0.2
 _JERK_S = 0.05  # jerk is the step from a mean over this long, so that it depends little on the rate
@@ -51,7 +54,7 @@ def blank_memory(utensils: int, signals: int) -> tuple[Floats, Ints, Floats]:
     return (
         np.zeros((utensils, len(SCALES_S), signals)),
         np.full((utensils, KINDS, 2), LONG_AGO_NS),
-        np.zeros((utensils, EARLIEST + 1, 3)),
+        np.zeros((utensils, GRAVITY + 1, 3)),
     )
 
 
@@ -72,13 +75,27 @@ def _volume(first: Floats, second: Floats, third: Floats) -> float:
 
 
 @compiled
-def _rotation_signals(signals: Floats, rates_dps: Floats, up_g: Floats) -> None:
-    square = yaw = 0.0
+def _follow_gravity(gravity: Floats, rates_dps: Floats, reading_g: Floats, gap_s: float) -> None:
+    """A complementary filter, in place: turn against the sensor, then lean towards the reading."""
+    before, turn = (gravity[0], gravity[1], gravity[2]), np.radians(min(gap_s, _LONGEST_SAMPLE_S))
+    for axis in range(3):
+        across = before[axis - 2] * rates_dps[axis - 1] - before[axis - 1] * rates_dps[axis - 2]
+        gravity[axis] += turn * across
+        gravity[axis] += (reading_g[axis] - gravity[axis]) * (1 - np.exp(-gap_s / _GRAVITY_S))
+    gravity /= np.sqrt(gravity[0] ** 2 + gravity[1] ** 2 + gravity[2] ** 2) + 1e-9
+
+
+@compiled
+def _rotation_signals(signals: Floats, rates_dps: Floats, reading_g: Floats, up: Floats) -> None:
+    square = yaw = along_g = square_g = 0.0
     for axis in range(3):
         rate = rates_dps[axis] / _BRISK_DPS
-        signals[RATE + axis], signals[SPIN + axis] = rate, abs(rate)
-        square, yaw = square + rate * rate, yaw + rate * up_g[axis]
+        signals[RATE + axis], signals[SPIN + axis], signals[VERTICAL + axis] = rate, abs(rate), up[axis]
+        square, yaw = square + rate * rate, yaw + rate * up[axis]
+        square_g, along_g = square_g + reading_g[axis] ** 2, along_g + reading_g[axis] * up[axis]
     signals[SPEED], signals[YAW], signals[YAWING] = np.sqrt(square), yaw, abs(yaw)
+    signals[LIFT], signals[LIFTING] = along_g - 1, abs(along_g - 1)
+    signals[SHOVING] = np.sqrt(max(square_g - along_g**2, 0))
 
 
 @compiled
@@ -139,7 +156,8 @@ def remember(
         signals[CIRCLING] = abs(signals[SWIRL])
 
         if len(signals) == GYRO_SIGNALS:
-            _rotation_signals(signals, gyro_dps[sample], kept[LATEST])
+            _follow_gravity(kept[GRAVITY], gyro_dps[sample], reading, gap_s)
+            _rotation_signals(signals, gyro_dps[sample], reading, kept[GRAVITY])
         busy = moved & (means[utensil, 1, MOVED] > _BUSY_SHARE)
         small, middling, large = jolt_g > _JOLTS_G[0], jolt_g > _JOLTS_G[1], jolt_g > _JOLTS_G[2]
         for kind, goes_on in enumerate((True, moved, busy, small, middling, large, ticked)):
@@ -176,8 +194,14 @@ COLUMN_NAMES = (
 )
 """For each utensil, in the order in which `describe` writes them. A time names a mean's scale."""
 COLUMNS = len(COLUMN_NAMES)
-_GYRO_NAMES = (*(f"{name}_{axis}" for name in ("rate", "spin") for axis in "xyz"), "speed", "yaw", "yawing")
-GYRO_COLUMN_NAMES = tuple(f"gyro_{name}_{scale}" for scale in _EVERY[:4] for name in _GYRO_NAMES)
+_GYRO_NAMES = (
+    *(f"{name}_{axis}" for name in ("rate", "spin") for axis in "xyz"),
+    *("speed", "yaw", "yawing", "vertical_x", "vertical_y", "vertical_z", "lift", "lifting", "shoving"),
+)
+GYRO_COLUMN_NAMES = (
+    *(f"gyro_{name}_{scale}" for scale in _EVERY[:4] for name in _GYRO_NAMES),
+    *(f"gyro_heading_{scale}" for scale in _EVERY[2:5]),
+)
 """These follow for each utensil, if any has a gyroscope."""
 
 _SHORT_SCALES = 4
@@ -316,9 +340,15 @@ def _add_invariants(row: list[float], means: Floats) -> None:
 def _add_rotation(row: list[float], means: Floats) -> None:
     for scale in range(_SHORT_SCALES):
         for signal in range(RATE, GYRO_SIGNALS):
-            is_signed = signal < SPIN or signal == YAW
             mean = means[scale, signal]
-            row.append(np.tanh(2 * mean * np.sqrt(SCALES_S[scale])) if is_signed else np.log1p(mean / 0.1))
+            if VERTICAL <= signal < LIFT:
+                row.append(mean)
+            elif signal < SPIN or signal in (YAW, LIFT):
+                row.append(np.tanh((8 if signal == LIFT else 2) * mean * np.sqrt(SCALES_S[scale])))
+            else:
+                row.append(np.log1p(mean / (0.1 if signal < LIFT else 0.04)))
+    for scale in range(2, 5):  # how far it has turned from the way that it has lately faced
+        row.append(2 * np.tanh(means[scale, YAW] * SCALES_S[scale] * _BRISK_DPS / 120))
 
 
 HISTORY = "history"

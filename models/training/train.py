@@ -22,7 +22,7 @@ from worktop.models.features.values import with_vocabulary
 from worktop.models.labels import NULL, UNLABELLED, labelled_seconds, null_among, segments
 from worktop.models.model import Head, Labelled, Model, SelfTraining, new_head
 from worktop.models.novelty import DistanceDetector, MotionDetector, ResidualDetector
-from worktop.models.rig import IMAGES, MAX_CLASSES, MOTION, Kinds, utensils_among
+from worktop.models.rig import MAX_CLASSES, MOTION, Kinds, utensils_among
 from worktop.models.settings import Settings
 from worktop.models.training.augmentation import Drawn, augment, drawn_from, is_augmented, with_empty_kitchen
 from worktop.models.training.executor import Executor, cached_arrays, digest
@@ -33,7 +33,6 @@ from worktop.models.training.recordings import Example, Layout, PerceptionCache,
 from worktop.models.training.windows import Windows, dataset_key, draw, fit_codebooks, sample_windows
 
 _USUAL_RATE_HZ = 50.0
-_FILMED_MEALS = 4  # the picture's movement varies little between meals, and more margin lets other scenes in
 _NO_GROUP = -1  # of pseudo-labelled histories: the teacher saw every group, so no inner fold may have them
 _LABEL_WEIGHT = 2  # of a labelled second, against a pseudo-labelled one
 
@@ -256,9 +255,7 @@ def fit_detectors(model: Model, windows: Windows, meals: int, cache: Path) -> Ar
             elif name == EMBEDDING:
                 own = ResidualDetector.fit(X)
             else:
-                feature = features[name]
-                enough = max(meals, _FILMED_MEALS) if feature.needs == IMAGES else meals
-                own = DistanceDetector.fit(X, windows.y, windows.groups, null, feature.is_histogram, enough)
+                own = DistanceDetector.fit(X, windows.y, windows.groups, null, features[name], meals)
             arrays |= nested(name, own)
         return arrays
 

@@ -88,12 +88,37 @@ def test_stirring_one_way_differs_from_the_other_by_the_sign_of_the_swirl():
 
 def test_a_gyroscope_adds_its_rates_and_a_sensor_without_one_adds_zeros():
     samples = joined(shaken(0, 20, spread_g=0), shaken(0, 20, 1, spread_g=0))
-    samples = samples._replace(gyro_dps=np.tile(np.float32([0, 30, -40]), (200, 1)))
+    samples = samples._replace(gyro_dps=np.tile(np.float32([0, 0, -50]), (200, 1)))
     history = History(settings_for(), (Stream.motion("a", gyroscope=True), Stream.motion("b")))
     found = dict(zip(history.columns, history.replay(samples, samples.times_ns[-1:])[0], strict=True))
-    wanted = {"rate_y": np.tanh(0.6), "spin_z": np.log(5), "speed": np.log(6), "yaw": np.tanh(-0.8)}
+    wanted = {"rate_z": np.tanh(-1), "spin_z": np.log(6), "speed": np.log(6), "yaw": np.tanh(-1)}
     assert {name: found[f"a.gyro_{name}_1s"] for name in wanted} == pytest.approx(wanted, abs=1e-3)
     assert not any(value for name, value in found.items() if name.startswith("b.gyro"))
+
+
+def with_gyroscope(xyz_g, rates_dps):
+    """The columns after readings at 100 Hz."""
+    samples = shaken(0, len(xyz_g) / 100, rate_hz=100)
+    samples = samples._replace(xyz_g=xyz_g.astype("f"), gyro_dps=np.float32([rates_dps] * len(xyz_g)))
+    history = History(settings_for(), [Stream.motion("a", gyroscope=True)])
+    found = history.replay(samples, samples.times_ns[-1:])[0]
+    return {name.removeprefix("a.gyro_"): value for name, value in zip(history.columns, found, strict=True)}
+
+
+@pytest.mark.parametrize("rates_dps", [(60, 0, 0), (0, -60, 0), (30, 40, -20)])
+def test_a_sensor_that_only_turns_is_not_pushed_and_its_vertical_keeps_up(rates_dps):
+    poses = Rotation.from_rotvec(np.arange(0, 10, 0.01)[:, None] * rates_dps, degrees=True)
+    found = with_gyroscope(poses.inv().apply([0, 0, 1]), rates_dps)
+    assert found["shoving_1s"] < 0.05 and found["lifting_1s"] < 0.05
+    for axis in "xyz":
+        assert found[f"vertical_{axis}_0.25s"] == pytest.approx(found[f"a.{axis}_mean_0.25s"], abs=0.01)
+
+
+def test_a_push_across_gravity_is_told_from_a_lift():
+    pushes_g = 0.2 * np.sign(np.sin(np.arange(0, 100, 0.1)))[:, None]
+    across, upward = (with_gyroscope([0, 0, 1] + pushes_g * way, (0, 0, 0)) for way in np.eye(3)[[0, 2]])
+    assert [across["shoving_1s"], upward["lifting_1s"]] == pytest.approx([np.log1p(0.2 / 0.04)] * 2, abs=0.05)
+    assert max(across["lifting_1s"], upward["shoving_1s"]) < 0.2
 
 
 def test_a_meal_looks_the_same_whatever_came_before():
