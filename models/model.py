@@ -25,6 +25,7 @@ from worktop.models.rig import (
 )
 from worktop.models.settings import Settings
 
+MAX_TEMPERATURE = 1.3
 AdaptationMethod = Literal["combination", "joint-svm", "weighted-knn"]
 Grouping = Literal["subjects", "recordings", "blocks of time"]
 
@@ -118,6 +119,8 @@ class Model:
     sequence_priors: SequencePriors
     novelty: Novelty | None = None
     """Absent if `decision.open_set` is off, and from models of format 1."""
+    temperature: float = 1
+    """Softens what a head of `history` alone publishes. The others are calibrated on inner folds."""
 
     @property
     def utensils(self) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from worktop.models.errors import WorktopError, explain
 from worktop.models.features import mobilenet
 from worktop.models.features.bag_of_words import BagOfWords
 from worktop.models.features.embedding import Embedding
-from worktop.models.model import Model, Provenance, new_head
+from worktop.models.model import MAX_TEMPERATURE, Model, Provenance, new_head
 from worktop.models.rig import KINDS, MAX_CLASSES, MAX_STREAMS, Name, Stream, Table
 from worktop.models.settings import Network, Settings
 from worktop.models.tracking.scene import SCENE, SCENE_SHAPE
@@ -38,6 +38,7 @@ def model_bytes(model: Model) -> bytes:
     """The content of a model's file."""
     arrays: Arrays = {
         "prior": model.prior,
+        "temperature": np.array([model.temperature]),
         **model.sequence_priors._asdict(),
         **nested("codebook", dict(model.codebooks)),
     }
@@ -111,6 +112,8 @@ def _parse(content: bytes) -> Model:
         raise ValueError("its activities take no time")
     if priors.transitions.min() < 0:
         raise ValueError("its transitions are not probabilities")
+    if not 1 <= (temperature := arrays.get("temperature", np.ones(1)).item()) <= MAX_TEMPERATURE:
+        raise ValueError("its temperature is out of range")
     heads = tuple(new_head(settings, features, streams, classes) for features in described.heads)
     if described.provenance.adapted and described.provenance.adapted.method == "combination":
         heads = tuple(replace(head, classifier=Combination(head.classifier)) for head in heads)
@@ -129,6 +132,7 @@ def _parse(content: bytes) -> Model:
         heads,
         arrays["prior"],
         priors,
+        temperature=temperature,
     )
     for name, feature in model.new_features().items():
         if isinstance(feature, BagOfWords):

@@ -27,6 +27,7 @@ class Recognizer:
 
     def __init__(self, model: Model, rig: Rig) -> None:
         self._classes, self._utensils, self._prior = model.classes, model.utensils, model.prior
+        self._temperature = model.temperature
         self._heads = [(head.needs, head) for head in model.heads_for(rig)]
         self._novelty, null = model.novelty, null_among(model.classes)
         self._decoder = OnlineDecoder(
@@ -95,6 +96,8 @@ class Recognizer:
                 if moving and self._decoder.wants_evidence(each.time_ns):
                     evidence = self._novelty.evidence(parts)
             label, posterior = self._decoder.update(each.time_ns, classified, moving, evidence, trust)
+            if head.features == (HISTORY,) and self._temperature != 1:  # the label loses if decoded from this
+                posterior = normalized(posterior ** (1 / self._temperature))
             results.append(
                 Recognition(each.time_ns, each.status, each.moving, self._classes[label], posterior)
             )

@@ -1,6 +1,6 @@
 """Trains a model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -20,7 +20,7 @@ from worktop.models.features.embedding import EMBEDDING, EMBEDDING_HISTORY
 from worktop.models.features.history import HISTORY
 from worktop.models.features.values import with_vocabulary
 from worktop.models.labels import NULL, UNLABELLED, labelled_seconds, null_among, segments
-from worktop.models.model import Head, Labelled, Model, SelfTraining, new_head
+from worktop.models.model import MAX_TEMPERATURE, Head, Labelled, Model, SelfTraining, new_head
 from worktop.models.novelty import DistanceDetector, MotionDetector, ResidualDetector
 from worktop.models.rig import MAX_CLASSES, MOTION, Kinds, utensils_among
 from worktop.models.settings import Settings
@@ -34,6 +34,7 @@ from worktop.models.training.windows import Windows, dataset_key, draw, fit_code
 
 _USUAL_RATE_HZ = 50.0
 _NO_GROUP = -1  # of pseudo-labelled histories: the teacher saw every group, so no inner fold may have them
+_TEMPERATURE_BOUTS = 0.5  # fitted to one, two and four real salads
 _LABEL_WEIGHT = 2  # of a labelled second, against a pseudo-labelled one
 
 
@@ -165,7 +166,18 @@ def _draft(recordings: Sequence[PerceptionCache], plan: Plan, executor: Executor
         SequencePriors.fit(meals, len(classes), null),
     )
     model = Model(settings, plan.streams, classes, provenance, codebooks, heads, prior, priors)
+    if any(map(is_augmented, heads)):
+        model = replace(model, temperature=_temperature(provenance.labelled.values()))
     return _Draft(model, windows, len(meals))
+
+
+def _temperature(labelled: Collection[Labelled]) -> float:
+    """Learners that have seen few bouts of each activity are too sure of the next cook.
+
+    Inner folds cannot measure by how much: with two cooks, each fold learns from half of what the model has.
+    """
+    bouts = sum(each.bouts for each in labelled) / len(labelled)
+    return min(1 + _TEMPERATURE_BOUTS / bouts, MAX_TEMPERATURE)
 
 
 def _amounts(meals: Sequence[tuple[Ints, Ints]], classes: Sequence[str]) -> dict[str, Labelled]:

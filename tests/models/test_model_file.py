@@ -53,6 +53,7 @@ def test_round_trip(saved, tmp_path, name):
         ("svm", "head0/offsets", lambda a: a * np.nan),
         ("svm", "head0/confusion", lambda a: -a),
         ("svm", "prior", lambda a: a * 0),
+        ("svm", "temperature", lambda a: a * 0),
         ("svm", "durations_s", lambda a: a * 0),
         ("svm", "transitions", lambda a: a[1:]),
         ("forest", "head0/children", lambda a: a * 0),

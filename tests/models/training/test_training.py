@@ -40,6 +40,19 @@ def test_one_labelled_meal_trains_a_default_model(executor):
     assert score_model(model, [meal(1, steps=STEPS[:4])], executor).summary()["accuracy"] > 0.6
 
 
+@pytest.mark.slow
+def test_few_bouts_soften_the_posterior_and_leave_the_label(executor):
+    model = train([meal(0, steps=("cut", "stir") * 2)], settings_for(), executor)
+    assert model.temperature == 1 + 0.5 / 2
+    soft, sharp = (
+        score_model(one, [meal(1, steps=("stir", "cut"))], executor).outcomes[0]
+        for one in (model, replace(model, temperature=1))
+    )
+    np.testing.assert_array_equal(soft.y_pred, sharp.y_pred)
+    powers = sharp.posteriors**0.8
+    np.testing.assert_allclose(soft.posteriors, powers / powers.sum(axis=1, keepdims=True), atol=1e-3)
+
+
 def test_training_is_repeatable(tmp_path):
     first, second = (train(MEALS, small_settings(), Executor(tmp_path / n, jobs=1)) for n in "ab")
     assert model_bytes(first) == model_bytes(second)
