@@ -65,16 +65,16 @@ class InputQueue:
         """Messages that the hub passed on, and that fusion did not work on."""
         self._socket, self._gaps, self._clock, self._counts = socket, gaps, clock, counts
         self._waiting: deque[sensors.Delivery] = deque()
-        self._patient_until_ns = self._uncounted_until_ns = 0
+        self._patient_until_ns = self._starting_until_ns = 0
 
     def catch_up(self, *, recorded: bool) -> None:
         """Allow for the backlog of the daemon's start, for a while.
 
         If it is recorded, no frame is dropped, so that this run is what a replay will give. If not, what is
-        dropped is no loss: the kitchen is simply watched from a moment later.
+        dropped is counted apart, and raises no alert: the kitchen is simply watched from a moment later.
         """
         until_ns = self._clock.now_ns() + MAX_CATCH_UP_NS
-        self._patient_until_ns, self._uncounted_until_ns = (until_ns, 0) if recorded else (0, until_ns)
+        self._patient_until_ns, self._starting_until_ns = (until_ns, 0) if recorded else (0, until_ns)
 
     def take(self) -> list[Message]:
         """The next messages, after a short wait for one. They end at a frame, so that turns are short."""
@@ -100,7 +100,8 @@ class InputQueue:
         return taken
 
     def _count(self, missed: Counter[Loss], upstream: Counter[Loss]) -> None:
-        if missed and self._clock.now_ns() < self._uncounted_until_ns:
+        if missed and self._clock.now_ns() < self._starting_until_ns:
+            self._counts["skipped_at_start"] += missed.total()
             missed = Counter()
         for loss, count in missed.items():
             self.losses[loss] += count

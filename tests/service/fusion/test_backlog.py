@@ -47,13 +47,13 @@ def test_the_oldest_frames_go_and_no_samples_and_the_order_stays():
     assert counts == {"dropped_frames": 4, "dropped_messages": 1}
 
 
-def test_what_is_dropped_is_no_loss_at_the_start_but_is_later():
+def test_what_is_dropped_at_the_start_is_counted_apart_from_losses():
     sent = [shake("knife", NOW - 61 * S), frame(NOW - S), frame(NOW), frame(NOW + S)]
     with queued(sent, clock := SimpleNamespace(now_ns=lambda: NOW), counts := Counter()) as inputs:
         inputs.catch_up(recorded=False)
-        assert (inputs.take(), counts, inputs.losses) == ([sent[2]], {}, {})
+        assert (inputs.take(), counts, inputs.losses) == ([sent[2]], {"skipped_at_start": 2}, {})
         clock.now_ns = lambda: NOW + MAX_CATCH_UP_NS
-        assert (inputs.take(), counts) == ([], {"dropped_frames": 1})
+        assert (inputs.take(), counts) == ([], {"skipped_at_start": 2, "dropped_frames": 1})
 
 
 def test_late_results_are_always_withheld_but_counted_only_once_fusion_has_started():
