@@ -20,6 +20,7 @@ FILE = "model.safetensors"
 NO_WEIGHTS = "none"
 _MAX_BYTES = 64 * 2**20
 _ANSWER_S = 3
+_RATE_ALONE_HZ = 7.5  # a model without utensils has only the camera, and spends no time on locating them
 
 
 class HubUnreachable(WorktopError):
@@ -54,6 +55,8 @@ def with_network(settings: Settings, examples: Sequence[Example], folder: Path =
         raise WorktopError(f"{path.resolve()}: not the pinned weights of {source}; delete it and try again")
     if "kernel" not in settings.classifier.model_fields_set:
         settings = settings.with_classifier(kernel="aligned")
+    if "rate_hz" not in settings.embedding.model_fields_set and not all(e.rig.utensils for e in examples):
+        settings = settings.with_embedding(rate_hz=_RATE_ALONE_HZ)
     # A model says which weights it has, and not where its maker kept them.
     name = HUB_WEIGHTS if sha256 == SHA256 else f"sha256:{sha256}"
     return settings.with_embedding(weights=name, network=network)

@@ -141,6 +141,13 @@ def test_a_folder_is_relative_to_the_configuration_and_a_chosen_kernel_is_kept(f
     assert found.classifier.kernel == "sum-kernel"
 
 
+def test_a_camera_alone_is_embedded_more_often_unless_a_rate_is_chosen(folder):
+    tagged = replace(meal(1), rig=Rig.of(utensils=["knife"], camera=Camera()))
+    chosen = settings_for("fast", {"embedding": {"weights": str(folder), "rate_hz": 4}})
+    cases = (from_folder(folder), meal(1)), (from_folder(folder), tagged), (chosen, meal(1))
+    assert [with_network(settings, [one]).embedding.rate_hz for settings, one in cases] == [7.5, 4, 4]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
