@@ -240,7 +240,8 @@ class ClassifierSettings(Table):
     balance: float = Field(default=0.5, ge=0, le=1)
     """1 draws equally from each class, 0 at the classes' natural shares."""
     natural_prior: bool = True
-    """Whether posteriors allow for how common each class was, whatever shares were drawn."""
+    """Whether posteriors allow for how common each class was, whatever shares were drawn. With values
+    alone, they allow only for how common `null` was."""
     cost: float = Field(default=3, gt=0)
     gammas: dict[str, Positive] = {}
     """γ by feature; one over the mean distance between training windows where absent."""

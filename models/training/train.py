@@ -18,7 +18,7 @@ from worktop.models.errors import WorktopError
 from worktop.models.features import sensors_needed
 from worktop.models.features.embedding import EMBEDDING, EMBEDDING_HISTORY
 from worktop.models.features.history import HISTORY
-from worktop.models.features.values import with_vocabulary
+from worktop.models.features.values import VALUE_HISTORY, with_vocabulary
 from worktop.models.labels import NULL, UNLABELLED, labelled_seconds, null_among, segments
 from worktop.models.model import MAX_TEMPERATURE, Head, Labelled, Model, SelfTraining, new_head
 from worktop.models.novelty import DistanceDetector, MotionDetector, ResidualDetector
@@ -161,6 +161,10 @@ def _draft(recordings: Sequence[PerceptionCache], plan: Plan, executor: Executor
             shares = heads[0].classifier.class_shares(np.concatenate([m.y[m.rows] for m in drawn]))
         is_known = (counts > 0) & (shares > 0)
         prior = np.divide(counts, shares, out=prior * counts.sum() / shares.sum(), where=is_known)
+        if plan.features == (VALUE_HISTORY,):
+            # To a few sensors two tasks may begin alike, and the longer would win the whole of the shorter.
+            named = is_known & (np.arange(len(classes)) != null)
+            prior[named] = counts[named].sum() / shares[named].sum()
     provenance, priors = (
         plan.provenance.model_copy(update=noted),
         SequencePriors.fit(meals, len(classes), null),

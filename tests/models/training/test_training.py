@@ -11,16 +11,17 @@ import pytest
 from tests.support.cooks import CAMERA_RIG, RIG, STEPS, labels_of, meal, small_settings
 from worktop.models.errors import WorktopError
 from worktop.models.evaluation.evaluate import cross_validate, outcome_of, score_model
+from worktop.models.inputs import Beat, Values
 from worktop.models.labels import UNLABELLED
 from worktop.models.model_file import model_bytes
 from worktop.models.pipeline import Pipeline
 from worktop.models.results import Recognition
-from worktop.models.rig import Rig
+from worktop.models.rig import Rig, Stream
 from worktop.models.settings import ClassifierSettings, settings_for
 from worktop.models.training import executor as cache
 from worktop.models.training.executor import Executor
 from worktop.models.training.plan import candidates, cross_entropy, plan_for
-from worktop.models.training.recordings import perceive
+from worktop.models.training.recordings import Example, perceive
 from worktop.models.training.train import train
 from worktop.models.training.windows import draw
 
@@ -51,6 +52,22 @@ def test_few_bouts_soften_the_posterior_and_leave_the_label(executor):
     np.testing.assert_array_equal(soft.y_pred, sharp.y_pred)
     powers = sharp.posteriors**0.8
     np.testing.assert_allclose(soft.posteriors, powers / powers.sum(axis=1, keepdims=True), atol=1e-3)
+
+
+def test_values_alone_give_a_long_task_no_start_over_a_short_one_but_null_keeps_its_own(executor):
+    steps = ["null"] * 16 + ["stew"] * 4 + ["toast"]
+    labels, rig = labels_of(steps), Rig.of(others=[Stream(name="plug", kind="values")])
+
+    def inputs():
+        for time_ns in range(0, labels[-1].end_ns, 10**8):
+            yield Beat(time_ns)
+            yield Values("plug", time_ns, {"power": time_ns / 1e9})
+
+    example = Example("meal", "cook", rig, labels, lambda: "plug", inputs, tuple)
+    null, stew, toast = train(
+        [example], settings_for("fast", {"classifier": {"samples": 100}}), executor
+    ).prior
+    assert null > 1.3 * stew and stew == toast
 
 
 def test_training_is_repeatable(tmp_path):
