@@ -39,6 +39,8 @@ class Sensing:
     """How much later the camera stamps a movement than the accelerometers do, once that is clear."""
     camera_turned: bool = False
     """Whether its view is unlike the model's, or the one that it had before."""
+    sees_work: bool = False
+    """Whether the camera sees movement. `moving` is also true for a plug's changing power."""
 
     @property
     def trails_px(self) -> Floats:

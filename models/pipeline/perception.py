@@ -36,6 +36,11 @@ class FrameResult:
     hypotheses: Hypotheses | None = None
     descriptors: Mapping[str, Floats] = field(default_factory=dict)
 
+    @property
+    def sees_work(self) -> bool:
+        """Whether anything in the picture moves."""
+        return bool(self.hypotheses and self.hypotheses.moving)
+
 
 _NO_FRAME = FrameResult("silent")
 
@@ -141,8 +146,7 @@ class Perception:
 
     def _observe(self, tick: Tick[FrameResult]) -> Perceived:
         time_ns, frame = tick.time_ns, tick.frame or _NO_FRAME
-        hypotheses = frame.hypotheses
-        sees_work = bool(hypotheses and hypotheses.moving)
+        hypotheses, sees_work = frame.hypotheses, frame.sees_work
         states = self.synchronizer.monitor.update(time_ns, frame.state, sees_work=sees_work)
         working = self._rig.working(states)
         tick.samples.note_movement(self._moved_ns)

@@ -143,4 +143,5 @@ class Pipeline:
             similarity=similarity,
             camera_offset_s=synchronizer.camera_offset_s,
             camera_turned=self._scene.turned,
+            sees_work=frame.sees_work,
         )

@@ -178,7 +178,14 @@ class Fusion:
         reports = [(change.stream, change.values) for change in sensing.changes if not change.past]
         camera = not unheard.issuperset(self._cameras)
         now = KitchenSnapshot(
-            sensing.time_ns, in_use, self._activity, camera, unheard, sensing.values, reports
+            sensing.time_ns,
+            in_use,
+            self._activity,
+            camera,
+            unheard,
+            sensing.values,
+            reports,
+            sensing.sees_work,
         )
         news = self.recipes.update(now)
         if not self.pipeline.classes:  # with no model, the steps of a recipe are the activities

@@ -41,6 +41,8 @@ class KitchenSnapshot:
     values: Mapping[str, Channels] = field(default_factory=dict)
     reports: Sequence[tuple[str, Channels]] = ()
     """What streams have said since the last snapshot, apart from a broker's retained past."""
+    sees_work: bool = False
+    """Whether a camera sees movement."""
 
 
 class KitchenSensors:

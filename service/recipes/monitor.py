@@ -106,7 +106,9 @@ class RecipeMonitor:
         gap_s, self._time_ns = elapsed_s if elapsed_s > MAX_GAP_S else 0, now.time_ns
         self._span_s += elapsed_s - gap_s
         moving = bool(now.in_use or (now.activity and now.activity.moving))
-        if moving or self._attended_ns is None:
+        if (
+            now.in_use or now.sees_work or self._attended_ns is None
+        ):  # a hob's power changes with nobody there
             self._attended_ns = now.time_ns
         period_s = _BUSY_PERIOD_S if moving or self._kitchen.now.in_use else _STILL_PERIOD_S
         if self._span_s < period_s and elapsed_s and not (gap_s or now.reports):

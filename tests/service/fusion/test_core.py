@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from tests.support.pictures import inputs, wander
+from tests.support.scripted_cook import recipe
 from tests.support.two_utensils import RIG, cooking, save_model
 from worktop.models.errors import WorktopError
-from worktop.models.rig import Camera, Rig
+from worktop.models.inputs import Values
+from worktop.models.rig import Camera, Rig, Stream
 from worktop.service.bus.wire import Stamper
 from worktop.service.config import Config
 from worktop.service.fusion.core import Fusion
@@ -16,6 +18,7 @@ from worktop.service.fusion.health import HealthTracker
 from worktop.service.fusion.predict import load_pipeline
 from worktop.service.fusion.state import StateFile
 from worktop.service.messages import Accel, Heartbeat
+from worktop.service.recipes.monitor import RecipeMonitor
 
 S = 10**9
 
@@ -183,6 +186,26 @@ def test_a_utensil_is_suspect_after_silent_meals_across_restarts_until_it_is_hea
     reports = on("health", feed(fusion_with(None, batteries), cooking(12, start_s=12 * 3600)))
     assert "spoon has been silent" in reports[0].alerts[0]
     assert reports[-1].alerts == []
+
+
+@pytest.mark.parametrize(("in_view", "reminded"), [(False, True), (True, False)])
+def test_a_hob_whose_power_swings_is_unattended_unless_the_camera_sees_work(model, in_view, reminded):
+    rig = Rig.of(camera=Camera(), others=[*RIG.streams, Stream(name="hob", kind="values")])
+    hob = recipe('[reminders.hob]\nwhen = {sensor = "hob", above = 50}\nfor_s = 1\nidle_s = 4')
+    monitor = RecipeMonitor({"hob": hob}, rig)
+    fusion = Fusion(
+        rig,
+        load_pipeline(rig, Config(), model, None),
+        Stamper("live"),
+        HealthTracker(rig.streams, 5),
+        monitor,
+    )
+    results = []
+    for item in inputs(7, [wander((300, 240), 1)] * in_view, {}, 10):
+        results += fusion.push(item)
+        results += fusion.push(Values("hob", item.time_ns, {"power": 800 + 1200 * (item.time_ns // S % 2)}))
+    assert on("activity", results)[-1].moving
+    assert any(progress.alerts for progress in on("recipe", results)) == reminded
 
 
 def test_days_of_an_empty_kitchen_make_nothing_suspect():
