@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 def note_ignored(model: Model, rigs: Iterable[Rig]) -> None:
     """Log the streams that play no part in recognition."""
     if names := model.ignores(rigs):
-        log.warning("the model does not know %s, and ignores them", ", ".join(names))
+        log.warning("the model does not know %s, and ignores that input", ", ".join(names))
 
 
 def load_pipeline(rig: Rig, config: Config, model_path: Path | None, profile: str | None) -> Pipeline:

@@ -14,6 +14,7 @@ from worktop.service.messages import Alert, MealEvent, Progress, UtensilHealth
 from worktop.service.recipes.evidence import Condition, KitchenSensors, KitchenSnapshot
 from worktop.service.recipes.meal import Cause, MealState, MealTracker
 from worktop.service.recipes.recipe import Recipe, choose, find, read_recipes, reminders_of
+from worktop.service.recipes.reminders import ReminderWatch
 
 MAX_GAP_S = 1.5
 """Nothing was seen in a longer gap between two snapshots: the daemon was down, or the machine asleep."""
@@ -58,9 +59,8 @@ class RecipeMonitor:
             name: MealTracker(name, recipes[name], kitchen, state.meals[name]) for name in recipes
         }
         reminders = reminders_of(recipes)
-        self._reminders = {name: (one, Condition(one.when, kitchen)) for name, one in reminders.items()}
+        self._reminders = {name: ReminderWatch(name, one, kitchen) for name, one in reminders.items()}
         state.reminders = {name: alert for name, alert in state.reminders.items() if name in reminders}
-        self._on_since_ns: dict[str, int] = {}
         self._attended_ns: int | None = None
         self._time_ns, self._span_s = state.seen_ns, 0.0
         self._state_lost = False
@@ -172,33 +172,17 @@ class RecipeMonitor:
                 )
 
     def _remind(self) -> None:
-        now, standing = self._kitchen.now, self.state.reminders
-        for name, (reminder, condition) in self._reminders.items():
-            if self.state.off or not condition.lasts:
-                self._on_since_ns.pop(name, None)
-                if self.state.off or any(now.values.get(sensor) for sensor in condition.sensors):
-                    standing.pop(name, None)  # but not for want of any value, as after a restart
-                continue
-            on_ns = now.time_ns - self._on_since_ns.setdefault(name, now.time_ns)
-            idle_ns = now.time_ns - (self._attended_ns or 0)
-            if (
-                name not in standing
-                and on_ns >= nanoseconds(reminder.for_s)
-                and idle_ns >= nanoseconds(reminder.idle_s)
-            ):
-                standing[name] = Alert(
-                    kind="left_on",
-                    step=None,
-                    prompt=reminder.prompt or f"check the {name.replace('_', ' ')}",
-                    during=None,
-                    time_ns=now.time_ns,
-                    id=f"{name}.left_on@{now.time_ns}",
-                    uncertain=any(
-                        s in now.unheard or self._kitchen.may_be_flat(s) for s in condition.sensors
-                    ),
-                    reminder=name,
-                )
-                self._fresh_reminders.append(standing[name])
+        standing = self.state.reminders
+        for name, watch in self._reminders.items():
+            before = standing.get(name)
+            if self.state.off:
+                watch.reset()
+            alert = None if self.state.off else watch.update(before, self._attended_ns or 0)
+            if not alert:
+                standing.pop(name, None)
+            elif not before:
+                standing[name] = alert
+                self._fresh_reminders.append(alert)
 
     def finish(self, time_ns: int) -> list[Progress | MealEvent]:
         """At shutdown, or at a recording's end: end the meals that are cooked. Others can be taken up."""
@@ -354,7 +338,7 @@ class RecipeMonitor:
                 for t in self._watched
                 for source in t.steps.sources.values()
             ),
-            *((f"reminder {name}", condition) for name, (_, condition) in self._reminders.items()),
+            *((f"reminder {name}", watch.condition) for name, watch in self._reminders.items()),
         ]
         yield from dict.fromkeys(
             f"{what}: {fault}" for what, one in conditions if one for fault in one.faults

@@ -144,6 +144,35 @@ def test_a_reminder_waits_until_the_cook_has_gone_and_is_raised_once_even_across
     assert (again.sets("hob", value=0.0).news[-1].alerts, again.meals) == ([], [])
 
 
+def simmer(cook, cycles, pause_s=20):
+    for _ in range(cycles):
+        cook.sets("hob", 15, value=900.0).sets("hob", pause_s, value=0.0)
+    return cook
+
+
+def test_a_hob_that_its_thermostat_switches_is_one_reminder_which_ends_once_it_stays_off():
+    cook = simmer(Cook({"hob": HOB}, selected=None), 8)
+    assert not cook.alerts
+    assert (simmer(cook, 20).alerts, len(cook.progress.alerts)) == ([("left_on", "hob")], 1)
+    assert not cook.passes(12).progress.alerts
+
+
+def test_a_hob_that_is_turned_off_ends_its_reminder_at_once_unless_it_may_be_pausing():
+    steady = Cook({"hob": HOB}, selected=None).sets("hob", 400, value=900.0)
+    assert steady.progress.alerts and not steady.sets("hob", 1, value=0.0).progress.alerts
+    attended = simmer(Cook({"hob": HOB}, selected=None), 20).sets("hob", value=900.0)
+    assert not attended.sets("hob", 1, value=0.0).passes(1, ["knife"]).progress.alerts
+
+
+def test_long_pauses_and_doors_do_not_add_up():
+    assert not simmer(Cook({"hob": HOB}, selected=None), 20, pause_s=100).alerts
+    door = recipe('[reminders.tap]\nwhen = {sensor = "tap", is = "open"}\nfor_s = 60\nidle_s = 60')
+    cook = Cook({"door": door}, selected=None)
+    for _ in range(20):
+        cook.sets("tap", 15, value="open").sets("tap", 5, value="closed")
+    assert not cook.alerts and cook.sets("tap", 70, value="open").alerts
+
+
 def test_two_recipes_may_share_a_reminder_but_not_just_its_name():
     assert len(Cook({"a": HOB, "b": HOB}).sets("hob", 400, value=900.0).alerts) == 1
     with pytest.raises(WorktopError, match="b: another recipe has a different reminder 'hob'"):
