@@ -114,6 +114,14 @@ def test_a_sensor_that_only_turns_is_not_pushed_and_its_vertical_keeps_up(rates_
         assert found[f"vertical_{axis}_0.25s"] == pytest.approx(found[f"a.{axis}_mean_0.25s"], abs=0.01)
 
 
+def test_speed_is_the_norm_of_the_rates_and_yaw_their_part_about_the_vertical():
+    rates_dps = (0, 30, -40)
+    poses = Rotation.from_rotvec(np.arange(0, 20, 0.01)[:, None] * rates_dps, degrees=True)
+    found = with_gyroscope(poses.inv().apply([0, 0, 1]), rates_dps)
+    wanted = {"rate_y": np.tanh(0.6), "spin_z": np.log(5), "speed": np.log(6), "yaw": np.tanh(-0.8)}
+    assert {name: found[f"{name}_1s"] for name in wanted} == pytest.approx(wanted, abs=1e-3)
+
+
 def test_a_push_across_gravity_is_told_from_a_lift():
     pushes_g = 0.2 * np.sign(np.sin(np.arange(0, 100, 0.1)))[:, None]
     across, upward = (with_gyroscope([0, 0, 1] + pushes_g * way, (0, 0, 0)) for way in np.eye(3)[[0, 2]])
